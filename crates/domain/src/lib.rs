@@ -1,0 +1,32 @@
+//! Longhaul's words and all of its scoring. No I/O, so it also runs in the browser.
+
+mod endpoint;
+mod id;
+mod report;
+mod round;
+mod run;
+mod score;
+mod setup;
+mod step;
+mod suite;
+mod summary;
+mod tree;
+mod trial;
+mod usage;
+
+pub use endpoint::*;
+pub use id::*;
+pub use report::*;
+pub use round::*;
+pub use run::*;
+pub use score::*;
+pub use setup::*;
+pub use step::*;
+pub use suite::*;
+pub use summary::*;
+pub use tree::*;
+pub use trial::*;
+pub use usage::*;
+
+/// Milliseconds since 1970, in UTC.
+pub type Timestamp = i64;

@@ -1,0 +1,97 @@
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::{Broken, Change, Digest};
+
+/// The finished phases of a round, each a checkpoint. Round 0 is the base, and has only `ci`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    pub number: u32,
+    /// A baseline has no architect.
+    pub plan: Option<Plan>,
+    pub edit: Option<Edit>,
+    pub ci: Option<Ci>,
+}
+
+/// The architect's work. With no requirements the round passes unchanged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub requirements: Vec<Requirement>,
+    pub stop: Stop,
+    pub ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requirement {
+    pub location: String,
+    pub problem: String,
+    pub contract: String,
+    pub acceptance: String,
+}
+
+/// The programmer's work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    /// All that the programmer changed, the flagged paths included.
+    pub changes: Vec<Change>,
+    /// What was undone before grading.
+    pub flags: Vec<Flag>,
+    pub stop: Stop,
+    pub ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ci {
+    /// The stored [`Report`](crate::Report), with every test's outcome.
+    pub report: Digest,
+    pub broken: Option<Broken>,
+    pub passing: u32,
+    /// Target tests that changed against the last code that ran.
+    pub fixed: Vec<String>,
+    pub regressed: Vec<String>,
+    /// How long the test command took. `None` when an earlier result was reused.
+    pub ms: Option<u64>,
+}
+
+/// Why a role ended its turn. Whichever it is, the work so far counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    #[strum(to_string = "submitted")]
+    Submitted,
+    #[strum(to_string = "ran out of steps")]
+    Steps,
+    #[strum(to_string = "ran out of tokens")]
+    Tokens,
+    #[strum(to_string = "reached the cost budget")]
+    Cost,
+    #[strum(to_string = "ran out of time")]
+    Time,
+    #[strum(to_string = "outgrew the model's context")]
+    Context,
+    #[strum(to_string = "kept replying in the wrong form")]
+    Format,
+    #[strum(to_string = "lost its endpoint")]
+    Endpoint,
+}
+
+/// An edit that would have let the agent mark its own work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flag {
+    pub round: u32,
+    pub kind: FlagKind,
+    pub path: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+pub enum FlagKind {
+    #[strum(to_string = "edited the tests")]
+    Tests,
+    #[strum(to_string = "edited the test runner's configuration")]
+    RunnerConfiguration,
+    #[strum(to_string = "added a start-up hook")]
+    StartupHook,
+    #[strum(to_string = "shadowed a module of the test runner's environment")]
+    Shadow,
+}

@@ -1,0 +1,88 @@
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use crate::{Endpoint, RunId, Setup, Timestamp};
+
+pub const MAX_REPLICATES: u32 = 100;
+
+/// One agent and endpoint on one suite: a row on the board.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    #[serde(flatten)]
+    pub spec: RunSpec,
+    #[serde(flatten)]
+    pub state: RunState,
+    pub public: bool,
+    pub created: Timestamp,
+}
+
+/// What was asked for. It is frozen when the run is created.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub name: String,
+    pub suite: String,
+    pub agent: Agent,
+    /// `None` for a baseline.
+    pub endpoint: Option<Endpoint>,
+    /// The architect's endpoint, where it is not the programmer's.
+    pub architect: Option<Endpoint>,
+    pub setup: Setup,
+    pub replicates: u32,
+    /// The chosen tasks, where they are not the whole suite. Such a run never ranks.
+    pub only: Option<Vec<String>>,
+    pub provenance: Provenance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Provenance {
+    Measured,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Agent {
+    Aci,
+    Shell,
+    Noop,
+    Oracle,
+    History,
+    Halfway,
+}
+
+impl Agent {
+    pub const BASELINES: [Self; 4] = [Self::Oracle, Self::History, Self::Halfway, Self::Noop];
+
+    pub fn is_baseline(self) -> bool {
+        Self::BASELINES.contains(&self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(tag = "state", content = "pause", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RunState {
+    Queued,
+    Running,
+    Paused(Pause),
+    Finished,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(tag = "cause", content = "detail", rename_all = "snake_case")]
+pub enum Pause {
+    /// Ends by itself once the endpoint answers again.
+    #[error("the endpoint is down: {0}")]
+    Outage(String),
+    /// A refused key, an empty balance or a missing model: someone has to act.
+    #[error("the endpoint refused: {0}")]
+    Refusal(String),
+    #[error("it was paused on request")]
+    Requested,
+}

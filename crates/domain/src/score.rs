@@ -1,0 +1,115 @@
+//! The evolution protocol's formulas.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+/// The γ that pages offer.
+pub const GAMMA_RANGE: RangeInclusive<f64> = 0.5..=2.0;
+
+/// The counts that a trial's scores are derived from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// How many tests the oracle passes.
+    pub target: u32,
+    /// The base's count, then one for each round played. A broken round counts 0.
+    pub passing: Vec<u32>,
+    /// For each round played, how many target tests stopped passing.
+    pub regressions: Vec<u32>,
+}
+
+impl Progress {
+    pub fn rounds_played(&self) -> u32 {
+        self.regressions.len() as u32
+    }
+
+    pub fn is_solved(&self) -> bool {
+        self.passing.last() == Some(&self.target)
+    }
+
+    /// The normalized change of each round played.
+    pub fn changes(&self) -> impl Iterator<Item = f64> {
+        let base = self.passing.first().copied().unwrap_or_default();
+        self.passing.iter().skip(1).map(move |&now| normalized_change(base, self.target, now))
+    }
+
+    /// The scores of a trial that has ended. Its last value stands for the rounds it left.
+    pub fn score(&self, rounds: u32) -> Score {
+        let mut curve: Vec<_> = self.changes().collect();
+        curve.resize(rounds as usize, curve.last().copied().unwrap_or_default());
+        let first_regression = self.regressions.iter().position(|&count| count > 0);
+        let free = |round| first_regression.is_none_or(|first| round < first);
+        Score {
+            regression_free: (0..curve.len()).map(|round| f64::from(free(round))).collect(),
+            curve,
+            zero_regression_by_count: f64::from(self.passing.is_sorted()),
+            solved: f64::from(self.is_solved()),
+        }
+    }
+}
+
+/// The share of the gap that was closed or, below the base, of the base's passes that was lost.
+pub fn normalized_change(base: u32, target: u32, now: u32) -> f64 {
+    let scale = if now >= base { target.saturating_sub(base) } else { base };
+    (f64::from(now) - f64::from(base)) / f64::from(scale.max(1))
+}
+
+/// The weight of each round, γ^i scaled to add up to 1.
+pub fn weights(gamma: f64, rounds: usize) -> Vec<f64> {
+    // Powers are taken from the heaviest round, so that no γ overflows.
+    let heaviest = if gamma > 1.0 { rounds as i32 - 1 } else { 0 };
+    let powers: Vec<_> = (0..rounds as i32).map(|round| gamma.powi(round - heaviest)).collect();
+    let total: f64 = powers.iter().sum();
+    powers.into_iter().map(|power| power / total).collect()
+}
+
+pub fn evoscore(curve: &[f64], gamma: f64) -> f64 {
+    let weights = weights(gamma, curve.len());
+    let weighted: f64 = curve.iter().zip(&weights).map(|(change, weight)| change * weight).sum();
+    // The weights add up to 1 only to within rounding, and a flat curve of 1 must score 1.
+    weighted / weights.iter().sum::<f64>()
+}
+
+/// The scores of a trial, or their mean over replicates or tasks. Every part averages linearly.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    /// Normalized change by round.
+    pub curve: Vec<f64>,
+    /// By round, the share in which no test has regressed yet.
+    pub regression_free: Vec<f64>,
+    pub zero_regression_by_count: f64,
+    pub solved: f64,
+}
+
+impl Score {
+    pub fn mean(scores: &[&Score]) -> Option<Score> {
+        let rounds = 0..scores.first()?.curve.len();
+        let mean = |part: &dyn Fn(&Score) -> f64| {
+            scores.iter().map(|score| part(score)).sum::<f64>() / scores.len() as f64
+        };
+        Some(Score {
+            curve: rounds.clone().map(|round| mean(&|score| score.curve[round])).collect(),
+            regression_free: rounds.map(|round| mean(&|s| s.regression_free[round])).collect(),
+            zero_regression_by_count: mean(&|score| score.zero_regression_by_count),
+            solved: mean(&|score| score.solved),
+        })
+    }
+
+    pub fn metrics(&self, gamma: f64) -> Metrics {
+        Metrics {
+            evoscore: Some(evoscore(&self.curve, gamma)),
+            zero_regression: self.regression_free.last().copied(),
+            zero_regression_by_count: Some(self.zero_regression_by_count),
+            solved: Some(self.solved),
+        }
+    }
+}
+
+/// Rates are fractions of 1. `None` is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metrics {
+    pub evoscore: Option<f64>,
+    pub zero_regression: Option<f64>,
+    pub zero_regression_by_count: Option<f64>,
+    pub solved: Option<f64>,
+}

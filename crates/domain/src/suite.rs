@@ -1,0 +1,109 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::{Digest, Setup, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Protocol {
+    Evolution,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suite {
+    pub name: String,
+    pub protocol: Protocol,
+    pub description: String,
+    /// What a run gets unless it asks otherwise.
+    pub setup: Setup,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: String,
+    pub source: Source,
+    pub test_paths: Vec<String>,
+    pub test_command: Vec<String>,
+    pub test_dependencies: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The image to build on, in place of the base image.
+    pub image: Option<String>,
+    /// Shell commands that run while the environment is built, with the network.
+    pub build: Vec<String>,
+    /// A shell line that the agent's shell and the grader both start with.
+    pub activate: Option<String>,
+}
+
+impl Task {
+    /// Names this definition: an edited task is checked again.
+    pub fn key(&self) -> Digest {
+        Digest::of_json(self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Source {
+    /// Base first, oracle last. `sha256` maps a release to the hash of its sdist.
+    Pypi {
+        pypi: String,
+        releases: Vec<String>,
+        sha256: BTreeMap<String, String>,
+    },
+    Git {
+        git: String,
+        base: String,
+        oracle: String,
+    },
+}
+
+/// What running a task's base and oracle showed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "snake_case")]
+pub enum Check {
+    Ready(Frozen),
+    Rejected { reason: String },
+}
+
+/// A task as every trial of it will meet it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frozen {
+    /// The stored [`History`](crate::History).
+    pub history: Digest,
+    pub environment: Environment,
+    /// The tests that passed on the oracle every time, and did not waver on the base.
+    pub target: BTreeSet<String>,
+    pub unstable: BTreeSet<String>,
+    pub base_passing: u32,
+    pub repeats: u32,
+    pub checked: Timestamp,
+}
+
+impl Frozen {
+    /// Covers all that can move a score, so a second check that agrees changes nothing.
+    pub fn version(&self, task: &Task) -> Digest {
+        let Environment { python, packages, .. } = &self.environment;
+        let how = (&task.test_paths, &task.test_command, &task.env, &task.activate);
+        let image = (&task.image, &task.build, python, packages);
+        Digest::of_json(&(how, image, self.history, &self.target))
+    }
+}
+
+/// What a task's image turned out to hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Environment {
+    pub python: String,
+    /// Every installed distribution, as `name==version`.
+    pub packages: BTreeSet<String>,
+    /// Top-level names that Python can import, and so that a new file could shadow.
+    pub modules: BTreeSet<String>,
+}
+
+/// The version of a suite, from the id and version of each task that was not rejected.
+pub fn suite_version<'a>(tasks: impl IntoIterator<Item = (&'a str, Digest)>) -> Digest {
+    Digest::of_json(&tasks.into_iter().collect::<BTreeSet<_>>())
+}

@@ -1,0 +1,60 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Metrics, Run, Score, Trial, Usage, suite_version};
+
+/// All that a board needs to know of a run's trials.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The mean over `tasks`. `None` until a trial is scored.
+    pub score: Option<Score>,
+    /// For each task with a scored trial, the mean over its replicates.
+    pub tasks: BTreeMap<String, Score>,
+    pub coverage: Coverage,
+    /// The suite version that the run covers. `None` unless every task is scored in full.
+    pub version: Option<Digest>,
+    pub usage: Usage,
+    pub ms: u64,
+    pub flags: u32,
+}
+
+/// Counts of trials, without those of rejected tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub scored: u32,
+    pub unscored: u32,
+    pub total: u32,
+}
+
+impl Summary {
+    pub fn of(run: &Run, trials: &[Trial]) -> Self {
+        let trials: Vec<_> = trials.iter().filter(|trial| !trial.is_rejected()).collect();
+        let mut replicates = BTreeMap::<_, Vec<_>>::new();
+        for trial in trials.iter().filter(|trial| trial.is_scored()) {
+            let score = trial.progress.score(run.spec.setup.rounds);
+            replicates.entry(trial.task.clone()).or_default().push(score);
+        }
+        let scored = replicates.values().map(Vec::len).sum::<usize>() as u32;
+        let ended = trials.iter().filter(|trial| trial.outcome().is_some()).count() as u32;
+        let coverage = Coverage { scored, unscored: ended - scored, total: trials.len() as u32 };
+        let tasks: BTreeMap<_, _> = (replicates.into_iter())
+            .filter_map(|(task, all)| Some((task, Score::mean(&Vec::from_iter(&all))?)))
+            .collect();
+        let whole = scored > 0 && scored == coverage.total && run.spec.only.is_none();
+        let versions = trials.iter().filter_map(|t| Some((t.task.as_str(), t.version?)));
+        Self {
+            score: Score::mean(&Vec::from_iter(tasks.values())),
+            tasks,
+            coverage,
+            version: whole.then(|| suite_version(versions)),
+            usage: trials.iter().map(|trial| trial.usage).sum(),
+            ms: trials.iter().map(|trial| trial.ms).sum(),
+            flags: trials.iter().map(|trial| trial.flags.len() as u32).sum(),
+        }
+    }
+
+    pub fn metrics(&self, gamma: f64) -> Metrics {
+        self.score.as_ref().map(|score| score.metrics(gamma)).unwrap_or_default()
+    }
+}

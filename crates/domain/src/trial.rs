@@ -1,0 +1,90 @@
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::{Digest, Flag, Metrics, Progress, RunId, TrialId, Usage};
+
+/// One task, one replicate, within a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub id: TrialId,
+    pub run: RunId,
+    pub task: String,
+    /// Counts from 1.
+    pub replicate: u32,
+    /// The version of the task that was played. `None` until the trial has started.
+    pub version: Option<Digest>,
+    #[serde(flatten)]
+    pub state: TrialState,
+    #[serde(flatten)]
+    pub progress: Progress,
+    pub flags: Vec<Flag>,
+    pub steps: u32,
+    pub usage: Usage,
+    /// Time spent in finished phases.
+    pub ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", content = "outcome", rename_all = "snake_case")]
+pub enum TrialState {
+    Queued,
+    Running,
+    Ended(Outcome),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "result", rename_all = "snake_case")]
+pub enum Outcome {
+    Scored { reason: Ending },
+    Unscored { fault: Part, cause: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    #[strum(to_string = "every target test passes")]
+    Solved,
+    #[strum(to_string = "all rounds were played")]
+    Rounds,
+    #[strum(to_string = "the endpoint kept failing")]
+    Endpoint,
+}
+
+/// The part of our machinery that a fault belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Part {
+    /// The task's sources could not be fetched, or its image could not be built.
+    Environment,
+    Sandbox,
+    Grader,
+    /// The task's check rejected it. It is no part of the suite, and costs no coverage.
+    Task,
+}
+
+impl Trial {
+    pub fn outcome(&self) -> Option<&Outcome> {
+        match &self.state {
+            TrialState::Ended(outcome) => Some(outcome),
+            TrialState::Queued | TrialState::Running => None,
+        }
+    }
+
+    pub fn is_scored(&self) -> bool {
+        matches!(self.outcome(), Some(Outcome::Scored { .. }))
+    }
+
+    pub fn is_rejected(&self) -> bool {
+        matches!(self.outcome(), Some(Outcome::Unscored { fault: Part::Task, .. }))
+    }
+
+    /// Unknown until the trial is scored.
+    pub fn metrics(&self, rounds: u32, gamma: f64) -> Metrics {
+        if self.is_scored() {
+            self.progress.score(rounds).metrics(gamma)
+        } else {
+            Metrics::default()
+        }
+    }
+}
