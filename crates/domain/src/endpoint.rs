@@ -39,6 +39,10 @@ pub struct Endpoint {
     pub max_output_tokens: Option<u32>,
     /// Chat Completions only: the model wants the limit above named `max_completion_tokens`.
     pub max_completion_tokens: bool,
+    /// Chat Completions only: ask for token counts with `stream_options`.
+    pub stream_options: bool,
+    /// Responses only: ask for reasoning in a form that can be passed back.
+    pub encrypted_reasoning: bool,
     pub reasoning_effort: Option<String>,
     pub requests_per_minute: Option<u32>,
     /// How long a reply may stay silent before it counts as stalled.
@@ -61,6 +65,8 @@ impl Default for Endpoint {
             temperature: None,
             max_output_tokens: None,
             max_completion_tokens: false,
+            stream_options: true,
+            encrypted_reasoning: true,
             reasoning_effort: None,
             requests_per_minute: None,
             idle_seconds: 300,

@@ -1,1 +1,19 @@
+//! Model endpoints: three dialects, retries, pacing and cost.
+//!
+//! A [`Client`] turns a [`Conversation`] into a [`Request`], whose attempts end in a [`Reply`] or
+//! a [`Failure`]. Nothing that leaves this crate holds the endpoint's key.
 
+mod address;
+mod client;
+mod conversation;
+mod dialect;
+mod failure;
+mod probe;
+mod redact;
+mod text_only;
+
+pub use address::normalize_url;
+pub use client::{Client, MAX_REPLY_BYTES, Request};
+pub use conversation::{Call, Conversation, Message, Reply, Said, Tool};
+pub use failure::Failure;
+pub use probe::{Probe, probe};

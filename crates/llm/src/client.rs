@@ -1,0 +1,220 @@
+//! Sends requests: pacing, limits on a reply, and back-off between attempts.
+
+use std::{
+    error::Error,
+    sync::{Arc, Mutex},
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+use domain::{ApiKey, Endpoint, Pause, Tokens, Usage};
+use reqwest::{header::HeaderMap, redirect};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::{
+    Conversation, Failure, Reply, Said,
+    dialect::{self, Answer},
+    failure::Fault,
+    redact::Redactor,
+    text_only,
+};
+
+/// The most that one reply may take on the wire, where a token costs some 250 bytes.
+pub const MAX_REPLY_BYTES: usize = 32 << 20;
+/// A reply may last this many idle timeouts in all, however steadily it trickles.
+const IDLE_TIMEOUTS_PER_REPLY: u32 = 12;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const BYTES_PER_TOKEN: usize = 4;
+
+/// One endpoint. Clones share connections and pacing.
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    endpoint: Endpoint,
+    key: Option<ApiKey>,
+    http: reqwest::Result<reqwest::Client>,
+    next_slot: Mutex<Instant>,
+}
+
+/// One request, to be attempted until it brings something other than [`Failure::Retry`].
+pub struct Request<'a> {
+    client: &'a Client,
+    conversation: &'a Conversation,
+    body: Bytes,
+    wait: Duration,
+    backoff: Duration,
+    first_failure: Option<Instant>,
+}
+
+impl Client {
+    /// The endpoint's URL must have passed [`normalize_url`](crate::normalize_url).
+    pub fn new(endpoint: Endpoint, key: Option<ApiKey>) -> Self {
+        // This fails only when a provider is installed already.
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let idle = Duration::from_secs(endpoint.idle_seconds.into());
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("longhaul/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(idle)
+            .timeout(idle * IDLE_TIMEOUTS_PER_REPLY)
+            .build();
+        let key = key.map(|key| ApiKey(key.0.trim().to_owned())).filter(|key| !key.0.is_empty());
+        Self(Arc::new(Shared { endpoint, key, http, next_slot: Mutex::new(Instant::now()) }))
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.0.endpoint
+    }
+
+    pub fn request<'a>(&'a self, conversation: &'a Conversation) -> Request<'a> {
+        let endpoint = self.endpoint();
+        let in_text = endpoint.text_only.then(|| text_only::rewrite(conversation));
+        let body =
+            dialect::of(endpoint.api).body(endpoint, in_text.as_ref().unwrap_or(conversation));
+        Request {
+            client: self,
+            conversation,
+            body: serde_json::to_vec(&body).expect("a value has string keys").into(),
+            wait: Duration::ZERO,
+            backoff: FIRST_BACKOFF,
+            first_failure: None,
+        }
+    }
+
+    async fn pace(&self) {
+        let Some(rate) = self.endpoint().requests_per_minute else { return };
+        let slot = {
+            let mut next = self.0.next_slot.lock().expect("nothing panics under this lock");
+            let slot = Instant::now().max(*next);
+            *next = slot + Duration::from_secs(60) / rate.max(1);
+            slot
+        };
+        sleep_until(slot).await;
+    }
+
+    fn post(&self, body: Bytes) -> Result<reqwest::RequestBuilder, String> {
+        let Shared { endpoint, key, http, .. } = &*self.0;
+        if key.as_ref().is_some_and(|key| !key.0.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err("the key holds a space or a character that is not ASCII".into());
+        }
+        let http = http.as_ref().map_err(|error| format!("TLS failed: {}", root_cause(error)))?;
+        let dialect = dialect::of(endpoint.api);
+        let post = http.post(format!("{}{}", endpoint.url, dialect.route()));
+        Ok(dialect.sign(post, key.as_ref()).header("content-type", "application/json").body(body))
+    }
+
+    async fn exchange(&self, post: reqwest::RequestBuilder) -> Result<Answer, Fault> {
+        let mut response = post.send().await.map_err(|error| self.broken(&error))?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&error))? {
+            if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
+                return Err(Fault::new(format!("the reply is over {} MiB", MAX_REPLY_BYTES >> 20)));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        let body = String::from_utf8_lossy(&bytes);
+        if response.status().is_success() {
+            return dialect::assemble(self.endpoint().api, &body).await;
+        }
+        let json = serde_json::from_str(&body);
+        Err(Fault {
+            status: Some(response.status().as_u16()),
+            retry_after: retry_after(response.headers()).unwrap_or_default(),
+            ..json.map_or_else(|_| Fault::new(body), |json| Fault::reported(&json))
+        })
+    }
+
+    fn broken(&self, error: &reqwest::Error) -> Fault {
+        let Endpoint { url, idle_seconds, .. } = self.endpoint();
+        Fault::new(if error.is_connect() {
+            format!("could not connect to {url}: {}", root_cause(error))
+        } else if error.is_timeout() {
+            let longest = idle_seconds.saturating_mul(IDLE_TIMEOUTS_PER_REPLY);
+            format!("the reply stalled: silent for {idle_seconds} s, or unfinished in {longest} s")
+        } else {
+            format!("the connection broke: {}", root_cause(error))
+        })
+    }
+}
+
+impl Request<'_> {
+    pub async fn attempt(&mut self) -> Result<Reply, Failure> {
+        let client = self.client;
+        let post =
+            client.post(self.body.clone()).map_err(Pause::Refusal).map_err(Failure::Pause)?;
+        // Even an empty sleep lasts until the timer's next millisecond.
+        if !self.wait.is_zero() {
+            sleep(self.wait).await;
+        }
+        client.pace().await;
+        let started = Instant::now();
+        let redactor = Redactor::new(client.0.key.as_ref());
+        match client.exchange(post).await.map_err(|fault| fault.sort(&redactor)) {
+            Ok(answer) => {
+                let mut reply = self.reply(answer, started.elapsed());
+                redactor.reply(&mut reply);
+                Ok(reply)
+            }
+            Err(Failure::Retry { cause, wait }) => Err(self.back_off(cause, wait)),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    fn back_off(&mut self, cause: String, asked: Duration) -> Failure {
+        let patience = Duration::from_secs(self.client.endpoint().retry_seconds.into());
+        let failing = self.first_failure.get_or_insert_with(Instant::now).elapsed();
+        let left = patience.saturating_sub(failing);
+        if left.is_zero() {
+            return Failure::Pause(Pause::Outage(cause));
+        }
+        if asked > left {
+            let cause = format!("{cause}; it asks for a wait of {} s", asked.as_secs());
+            return Failure::Pause(Pause::Outage(cause));
+        }
+        self.wait = self.backoff.mul_f64(0.5 + fastrand::f64() / 2.0).clamp(asked, left);
+        self.backoff = LONGEST_BACKOFF.min(self.backoff * 2);
+        Failure::Retry { cause, wait: self.wait }
+    }
+
+    fn reply(&self, answer: Answer, took: Duration) -> Reply {
+        let endpoint = self.client.endpoint();
+        let Answer { text, reasoning, native, cut_off, tokens, calls } = answer;
+        let estimate = || Tokens {
+            input: self.body.len().div_ceil(BYTES_PER_TOKEN) as u64,
+            output: (native.iter().map(|item| item.to_string().len()).sum::<usize>())
+                .div_ceil(BYTES_PER_TOKEN) as u64,
+            ..Tokens::default()
+        };
+        let charged = tokens.unwrap_or_else(estimate);
+        let written = text_only::first_call(&text, &self.conversation.tools);
+        // Endpoints refuse a history with half a call, reasoning alone or an empty message in it.
+        let (calls, said) = match written.filter(|_| endpoint.text_only && !cut_off) {
+            Some((call, end)) => (vec![call], Said::Text(text[..end].to_owned())),
+            None if !(cut_off || endpoint.text_only || calls.is_empty()) => {
+                (calls, Said::Native(native))
+            }
+            None if text.trim().is_empty() => (vec![], Said::Text("(no text)".into())),
+            None if cut_off || endpoint.text_only => (vec![], Said::Text(text.clone())),
+            None => (vec![], Said::Native(native)),
+        };
+        let usage = Usage::of_reply(tokens, endpoint.prices);
+        Reply { text, reasoning, calls, cut_off, said, usage, charged, ms: took.as_millis() as u64 }
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get("retry-after")?.to_str().ok()?;
+    match value.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
+    }
+}
+
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
+}
