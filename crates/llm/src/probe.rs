@@ -4,7 +4,8 @@ use domain::{Api, ApiKey, Endpoint, Pause};
 use serde_json::json;
 
 use crate::{
-    Client, Conversation, Failure, Message, Reply, Tool, dialect::DEFAULT_MAX_TOKENS, normalize_url,
+    Client, Conversation, Failure, Message, Reply, Tool, dialect::DEFAULT_MAX_TOKENS,
+    normalize_url, redact::is_secret,
 };
 
 const TASK: &str = "This is a connection test. Run `echo ready` with the bash tool, then tell me \
@@ -23,6 +24,13 @@ pub struct Probe {
 
 pub async fn probe(mut endpoint: Endpoint, key: Option<ApiKey>) -> Result<Probe, Pause> {
     endpoint.url = normalize_url(&endpoint.url, endpoint.api).map_err(Pause::Refusal)?;
+    if key
+        .as_ref()
+        .map(|key| key.0.trim())
+        .is_some_and(|key| is_secret(key) && endpoint.url.contains(key))
+    {
+        return Err(Pause::Refusal("its URL is shown on pages, so it may not hold the key".into()));
+    }
     if endpoint.api == Api::Anthropic {
         endpoint.max_output_tokens.get_or_insert(DEFAULT_MAX_TOKENS);
     }

@@ -5,9 +5,11 @@ use serde_json::Value;
 
 use crate::{Reply, Said};
 
-/// A shorter key is a local server's placeholder, such as `test`. Masking it in replies would
+/// A short key is a local server's placeholder, such as `test`. Masking it in replies would
 /// corrupt the model's commands.
-const SHORTEST_SECRET: usize = 8;
+pub(crate) fn is_secret(key: &str) -> bool {
+    key.len() >= 8
+}
 
 pub(crate) struct Redactor<'a>(Option<&'a str>);
 
@@ -38,7 +40,7 @@ impl<'a> Redactor<'a> {
     }
 
     pub fn reply(&self, reply: &mut Reply) {
-        if self.0.is_none_or(|key| key.len() < SHORTEST_SECRET) {
+        if !self.0.is_some_and(is_secret) {
             return;
         }
         self.text(&mut reply.text);
