@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# The one script. Each command installs what it lacks, then does its job.
+set -euo pipefail
+cd "$(dirname "$0")"
+# shellcheck source=scripts/setup.sh
+. scripts/setup.sh
+
+command=${1:-help}
+shift || true
+case $command in
+run)
+    need rust
+    cargo build --release --locked --bin longhaul
+    # The site serves without an engine, and says why runs are waiting.
+    if need_docker; then need_base_image & fi
+    exec "$target/release/longhaul" serve --starter "$@"
+    ;;
+test)
+    need rust docker base_image browser
+    cargo test --workspace --locked "$@"
+    ;;
+lint)
+    need rust linters
+    cargo fmt --check
+    cargo clippy --workspace --all-targets --locked -- -D warnings
+    cargo clippy -p app --features hydrate --target "$wasm" --locked -- -D warnings
+    shellcheck -x x .ci/run scripts/*.sh
+    ruff check --no-cache .
+    ruff format --no-cache --check .
+    git ls-files '*.py' | xargs mypy --strict --cache-dir "$cache/mypy"
+    ;;
+build)
+    need rust
+    cargo build --release --locked --bin longhaul
+    need docker base_image
+    ;;
+bench)
+    need rust docker base_image browser peers
+    cargo build --release --locked --bin longhaul --bin bench
+    "$target/release/bench" "$@"
+    ;;
+*)
+    echo "usage: ./x run [SERVE OPTIONS] | test [FILTER] | lint | build | bench [NAME]..."
+    [ "$command" = help ]
+    ;;
+esac
