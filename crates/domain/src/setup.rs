@@ -77,7 +77,7 @@ impl Default for Budget {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub memory_mb: u32,
-    /// Writable space. It is held in memory, and counts towards `memory_mb`.
+    /// Half for the workspace and half for `/tmp`. Both count towards `memory_mb`.
     pub disk_mb: u32,
     pub processes: u32,
     pub cpus: u32,

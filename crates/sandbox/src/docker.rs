@@ -1,0 +1,200 @@
+//! The Docker engine.
+
+use std::{collections::HashMap, time::Duration};
+
+use async_trait::async_trait;
+use bollard::{
+    container::LogOutput,
+    errors::Error,
+    exec::{StartExecOptions, StartExecResults},
+    models::{ContainerCreateBody, ExecConfig, HostConfig, HostConfigLogConfig},
+    query_parameters::{
+        AttachContainerOptions, CreateContainerOptions, ListContainersOptions,
+        RemoveContainerOptions,
+    },
+};
+use domain::{Limits, MAX_TREE_FILES, WorkerId};
+use futures::StreamExt;
+use tokio_util::task::TaskTracker;
+
+use crate::{Engine, Fault, Stream, WORKSPACE};
+
+const BASH: [&str; 3] = ["bash", "--noprofile", "--norc"];
+const USER: &str = "1000:1000";
+/// The same user may signal the agent's processes. Another group keeps them out of its `/proc`.
+const KEEPER: &str = "1000:65534";
+const DATA_LABEL: &str = "longhaul.data";
+const WORKER_LABEL: &str = "longhaul.worker";
+
+/// Whose containers these are, so that a sweep takes nobody else's.
+#[derive(Clone, Debug)]
+pub struct Owner {
+    /// Names the data folder.
+    pub data: String,
+    pub worker: WorkerId,
+}
+
+#[derive(Clone)]
+pub struct Docker {
+    pub(crate) api: bollard::Docker,
+    owner: Owner,
+    cpus: u32,
+    /// Creations and removals, which must finish even when nobody waits for them.
+    pending: TaskTracker,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self(format!("Docker: {error}"))
+    }
+}
+
+impl Docker {
+    /// Honours `DOCKER_HOST`, and fails unless an engine answers.
+    pub async fn connect(owner: Owner) -> Result<Self, Fault> {
+        let connect = async {
+            let api = bollard::Docker::connect_with_defaults()?;
+            let cpus = api.clone().with_timeout(Duration::from_secs(20)).info().await?.ncpu;
+            Ok::<_, Error>((api.with_timeout(Duration::from_secs(600)), cpus))
+        };
+        let (api, cpus) = connect
+            .await
+            .map_err(|error| Fault(format!("no container engine answers: {error}")))?;
+        Ok(Self { api, owner, cpus: cpus.unwrap_or(1) as u32, pending: TaskTracker::new() })
+    }
+
+    pub async fn answers(&self) -> bool {
+        self.api.clone().with_timeout(Duration::from_secs(20)).ping().await.is_ok()
+    }
+
+    /// This data folder's containers, and the worker of each.
+    pub async fn containers(&self) -> Result<Vec<(String, WorkerId)>, Fault> {
+        let label = format!("{DATA_LABEL}={}", self.owner.data);
+        let filters = Some(HashMap::from([("label".into(), vec![label])]));
+        let options = ListContainersOptions { all: true, filters, ..Default::default() };
+        let listed = self.api.list_containers(Some(options)).await?.into_iter();
+        Ok(listed.filter_map(|c| Some((c.id?, c.labels?.remove(WORKER_LABEL)?.into()))).collect())
+    }
+
+    /// Removes this worker's containers, and waits until they are gone.
+    pub async fn shut_down(&self) -> Result<(), Fault> {
+        self.pending.close();
+        for _ in 0..300 {
+            self.pending.wait().await;
+            let mut ours = self.containers().await?;
+            ours.retain(|(_, worker)| *worker == self.owner.worker);
+            if ours.is_empty() {
+                return Ok(());
+            }
+            ours.iter().for_each(|(id, _)| self.remove(id));
+            tokio::time::sleep(Duration::from_millis(30)).await;
+        }
+        Err(Fault("some containers could not be removed".into()))
+    }
+
+    /// Starts a container that lasts as long as the stream to it.
+    pub(crate) async fn launch(
+        &self,
+        body: ContainerCreateBody,
+    ) -> Result<(String, Stream), Fault> {
+        let Owner { data, worker } = self.owner.clone();
+        let body = ContainerCreateBody {
+            entrypoint: Some(BASH.map(Into::into).into()),
+            cmd: Some(Vec::new()),
+            open_stdin: Some(true),
+            stdin_once: Some(true),
+            labels: Some([(DATA_LABEL.into(), data), (WORKER_LABEL.into(), worker.0)].into()),
+            host_config: body.host_config.map(|host| HostConfig {
+                auto_remove: Some(true),
+                log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+                ..host
+            }),
+            ..body
+        };
+        let docker = self.clone();
+        let launch = self.pending.spawn(async move {
+            let id = docker.api.create_container(None::<CreateContainerOptions>, body).await?.id;
+            let stream = docker.attach_and_start(&id).await.inspect_err(|_| docker.remove(&id))?;
+            Ok((id, stream))
+        });
+        launch.await.map_err(|error| Fault(error.to_string()))?
+    }
+
+    async fn attach_and_start(&self, id: &str) -> Result<Stream, Error> {
+        let options = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            ..Default::default()
+        };
+        let attached = self.api.attach_container(id, Some(options)).await?;
+        self.api.start_container(id, None).await?;
+        Ok(Stream { input: attached.input, output: bytes(attached.output) })
+    }
+}
+
+#[async_trait]
+impl Engine for Docker {
+    async fn start(&self, image: &str, limits: Limits) -> Result<(String, Stream), Fault> {
+        let memory = Some(i64::from(limits.memory_mb) << 20);
+        // Memory is the one disk that every storage driver can cap.
+        let (size, inodes) = (limits.disk_mb / 2, 2 * MAX_TREE_FILES);
+        let disk = format!("exec,size={size}m,nr_inodes={inodes},uid=1000,gid=1000");
+        let host = HostConfig {
+            // `NetworkDisabled` starts faster, but then `localhost` does not resolve.
+            network_mode: Some("none".into()),
+            cap_drop: Some(vec!["ALL".into()]),
+            security_opt: Some(vec!["no-new-privileges".into()]),
+            readonly_rootfs: Some(true),
+            tmpfs: Some([WORKSPACE, "/tmp"].map(|folder| (folder.into(), disk.clone())).into()),
+            shm_size: Some(i64::from(limits.memory_mb.min(512)) << 17),
+            memory,
+            memory_swap: memory,
+            pids_limit: Some(limits.processes.into()),
+            nano_cpus: Some(i64::from(limits.cpus.min(self.cpus)) * 1_000_000_000),
+            ..Default::default()
+        };
+        self.launch(ContainerCreateBody {
+            image: Some(image.into()),
+            user: Some(KEEPER.into()),
+            hostname: Some("localhost".into()),
+            env: Some(["HOME=/tmp", "LANG=C.UTF-8", "TZ=UTC"].map(Into::into).into()),
+            host_config: Some(host),
+            ..Default::default()
+        })
+        .await
+    }
+
+    async fn exec(&self, container: &str) -> Result<Stream, Fault> {
+        let config = ExecConfig {
+            cmd: Some(BASH.map(Into::into).into()),
+            user: Some(USER.into()),
+            attach_stdin: Some(true),
+            attach_stdout: Some(true),
+            ..Default::default()
+        };
+        let exec = self.api.create_exec(container, config).await?;
+        let options = StartExecOptions { output_capacity: Some(64 << 10), ..Default::default() };
+        match self.api.start_exec(&exec.id, Some(options)).await? {
+            StartExecResults::Attached { input, output } => {
+                Ok(Stream { input, output: bytes(output) })
+            }
+            StartExecResults::Detached => Err(Fault("Docker did not attach to a shell".into())),
+        }
+    }
+
+    fn remove(&self, container: &str) {
+        let (api, id) = (self.api.clone(), container.to_owned());
+        self.pending.spawn(async move {
+            let options = RemoveContainerOptions { force: true, v: true, link: false };
+            // It may be going already. If it stays, a sweep finds it.
+            let _ = api.remove_container(&id, Some(options)).await;
+        });
+    }
+}
+
+fn bytes(
+    frames: impl futures::Stream<Item = Result<LogOutput, Error>> + Send + 'static,
+) -> futures::stream::BoxStream<'static, bytes::Bytes> {
+    frames.scan((), |(), frame| std::future::ready(frame.ok().map(LogOutput::into_bytes))).boxed()
+}

@@ -1,0 +1,206 @@
+//! The sandbox's behaviour, against real containers.
+
+use std::{sync::Arc, time::Duration};
+
+use domain::{File, FileKind, Limits, Tree};
+use sandbox::{BASE_IMAGE, Docker, End, Engine, Output, Owner, Sandbox, Spec};
+
+const TIME: Duration = Duration::from_secs(60);
+
+async fn docker(data: &str, worker: &str) -> Arc<Docker> {
+    let owner = Owner { data: data.into(), worker: worker.to_owned().into() };
+    Arc::new(Docker::connect(owner).await.expect("these tests need Docker: run ./x test"))
+}
+
+fn unique() -> String {
+    format!("test-{:x}", fastrand::u64(..))
+}
+
+fn spec() -> Spec {
+    let limits = Limits { memory_mb: 256, disk_mb: 32, processes: 64, ..Limits::default() };
+    Spec { image: BASE_IMAGE.into(), limits, env: Default::default(), activate: None }
+}
+
+async fn start(spec: Spec) -> Sandbox {
+    Sandbox::start(docker(&unique(), "w").await, spec).await.unwrap()
+}
+
+async fn run(sandbox: &mut Sandbox, command: &str) -> Output {
+    sandbox.shell(command, TIME).await.unwrap()
+}
+
+async fn says(sandbox: &mut Sandbox, command: &str) -> String {
+    run(sandbox, command).await.text()
+}
+
+fn tree(files: &[(&str, &str)]) -> Tree {
+    files.iter().map(|(path, text)| (path, File::new(FileKind::Plain, text.to_string()))).collect()
+}
+
+const SLEEPERS: &str = "grep -lx sleep /proc/[0-9]*/comm | wc -l";
+
+#[tokio::test]
+async fn a_timeout_kills_the_whole_tree_and_keeps_the_output() {
+    let mut sandbox = start(spec()).await;
+    let command = "echo partial; (setsid nohup sleep 900 &); trap '' TERM; sleep 900";
+    let output = sandbox.shell(command, Duration::from_secs(2)).await.unwrap();
+    assert_eq!((output.end, output.text().as_str()), (End::TimedOut, "partial\n"));
+    assert_eq!(says(&mut sandbox, SLEEPERS).await, "0\n");
+}
+
+#[tokio::test]
+async fn a_background_command_returns_at_once_and_dies_with_the_turn() {
+    let mut sandbox = start(spec()).await;
+    let command = "sleep 900 & until grep -qx sleep /proc/$!/comm; do :; done; echo started";
+    assert_eq!(says(&mut sandbox, command).await, "started\n");
+    assert_eq!(says(&mut sandbox, SLEEPERS).await, "1\n");
+    sandbox.snapshot().await.unwrap();
+    assert_eq!(run(&mut sandbox, "true").await.end, End::ShellGone);
+    assert_eq!(says(&mut sandbox, SLEEPERS).await, "0\n");
+}
+
+#[tokio::test]
+async fn a_flood_keeps_its_head_and_tail_and_counts_the_rest() {
+    let mut sandbox = start(spec()).await;
+    let output = run(&mut sandbox, "seq 1000000").await;
+    assert_eq!(output.head.len() + output.tail.len(), 64 << 10);
+    assert_eq!(output.dropped, 6_888_896 - (64 << 10));
+    let text = output.text();
+    assert!(text.starts_with("1\n2\n") && text.ends_with("\n1000000\n"));
+    assert!(text.contains("[6823360 bytes dropped]"));
+
+    assert_eq!(run(&mut sandbox, "yes").await.end, End::Flooded);
+    assert_eq!(says(&mut sandbox, "echo next").await, "next\n");
+}
+
+#[tokio::test]
+async fn bytes_that_are_not_text_arrive_whole() {
+    let mut sandbox = start(spec()).await;
+    let output = run(&mut sandbox, r"printf 'a\xff\0\xc3'").await;
+    assert_eq!(output.text(), "a\u{fffd}\0\u{fffd}");
+    assert_eq!(output.whole().unwrap(), b"a\xff\0\xc3");
+
+    let bytes: Vec<u8> = (0..=255).cycle().take(300_000).collect();
+    assert!(sandbox.tool("cat >data", &bytes, 100, TIME).await.unwrap().succeeded());
+    assert_eq!(sandbox.read("data", 300_000).await.unwrap(), Some(bytes));
+    assert_eq!(sandbox.read("data", 1000).await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn the_shell_keeps_its_state_and_survives_misuse() {
+    let mut sandbox = start(spec()).await;
+    sandbox.load(&tree(&[("a/b.txt", "one")])).await.unwrap();
+    run(&mut sandbox, "cd a; export X=1; tar() { false; }; find() { false; }").await;
+    for harmless in ["cat", "echo 'open", "echo $((1/0))", "exec >/dev/null", "exec <&-", "break"] {
+        assert!(matches!(run(&mut sandbox, harmless).await.end, End::Exited(_)), "{harmless}");
+    }
+    assert_eq!(says(&mut sandbox, "echo $X; printf two >b.txt").await, "1\n");
+    assert_eq!(sandbox.folder(), "/workspace/a");
+
+    let signal_all = "for s in {1..31}; do kill -$s 1; done; kill -9 -1 $$";
+    for fatal in ["exit 3", "sleep 900 & exit", "exec true", signal_all] {
+        assert_eq!(run(&mut sandbox, fatal).await.end, End::ShellGone, "{fatal}");
+        assert_eq!(says(&mut sandbox, "pwd").await, "/workspace\n");
+    }
+    run(&mut sandbox, "kill -9 -1; chmod 0 a/b.txt a .").await;
+    assert_eq!(sandbox.snapshot().await.unwrap().tree, tree(&[("a/b.txt", "two")]));
+}
+
+#[tokio::test]
+async fn a_container_is_confined() {
+    let mut sandbox = start(spec()).await;
+    let status = says(&mut sandbox, "grep -E 'Cap(Eff|Bnd)|NoNewPrivs' /proc/self/status").await;
+    assert_eq!(status, "CapEff:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\n");
+    assert_eq!(says(&mut sandbox, "id -u; tail -n +2 /proc/net/route").await, "1000\n");
+    assert!(!says(&mut sandbox, "ls /sys/class/net").await.contains("eth"));
+    for refused in ["touch /usr/x", "ls /var/run/docker.sock", "echo exit >/proc/1/fd/0"] {
+        assert!(!run(&mut sandbox, refused).await.succeeded(), "{refused}");
+    }
+    let own_server = "python -c \"import socket as s; \
+        l = s.create_server(('localhost', 0)); s.create_connection(l.getsockname()); print('ok')\"";
+    assert_eq!(says(&mut sandbox, own_server).await, "ok\n");
+}
+
+#[tokio::test]
+async fn limits_bind_and_a_memory_kill_is_named() {
+    let mut sandbox = start(spec()).await;
+    sandbox.load(&tree(&[("kept.py", "old")])).await.unwrap();
+    run(&mut sandbox, "printf new >kept.py").await;
+
+    let output = run(&mut sandbox, "python -c 'x = b\"x\" * (1 << 30)'").await;
+    assert_eq!((output.end, output.out_of_memory), (End::Exited(137), true));
+    assert!(!run(&mut sandbox, "false").await.out_of_memory);
+
+    let crowd = "for i in {1..200}; do sleep 900 & done";
+    let output = sandbox.shell(crowd, Duration::from_secs(2)).await.unwrap();
+    assert!(output.text().contains("fork"), "{}", output.text());
+
+    assert!(says(&mut sandbox, "cat /dev/zero >/tmp/a").await.contains("No space left"));
+    assert!(says(&mut sandbox, "cat /dev/zero >full").await.contains("No space left"));
+    run(&mut sandbox, "truncate -s 1T sparse").await;
+    let snapshot = sandbox.snapshot().await.unwrap();
+    assert_eq!(snapshot.tree, tree(&[("kept.py", "new")]));
+    assert_eq!(snapshot.left_out, ["full", "sparse"]);
+}
+
+#[tokio::test]
+async fn activation_and_the_image_path_both_apply() {
+    let activated = |activate: &str| Spec {
+        env: [("TOOLS".into(), "it's $HOME".into())].into(),
+        activate: Some(activate.into()),
+        ..spec()
+    };
+    let mut sandbox = start(activated("PATH=/opt/tools:$PATH")).await;
+    run(&mut sandbox, "exit").await;
+    let show = "echo $TOOLS $PATH";
+    let seen = says(&mut sandbox, show).await;
+    assert!(seen.starts_with("it's $HOME /opt/tools:/usr/local/"), "{seen}");
+    assert_eq!(sandbox.tool(show, &[], 1000, TIME).await.unwrap().text(), seen);
+
+    let broken = Sandbox::start(docker(&unique(), "w").await, activated(". /opt/missing")).await;
+    assert!(broken.err().unwrap().0.contains("activation failed"));
+}
+
+#[tokio::test]
+async fn a_snapshot_has_additions_binaries_links_and_no_caches() {
+    let mut sandbox = start(spec()).await;
+    let files = [("x/f", "1"), ("y/f", "2"), ("gone", ""), ("same size", "abc"), ("d", "file")];
+    sandbox.load(&tree(&[("d/old", ""), ("stale/f", "")])).await.unwrap();
+    sandbox.load(&tree(&files)).await.unwrap();
+    assert_eq!(says(&mut sandbox, "ls").await, "d\ngone\nsame size\nx\ny\n");
+    let edits = r"mv x z; mv y x; mv z y; rm gone; printf xyz >'same size'
+        printf '\0\377' >-binary; chmod +x d; ln d hard; ln -s /etc/passwd link; mkfifo pipe
+        mkdir __pycache__; touch __pycache__/a.pyc $'new\nline'";
+    assert_eq!(says(&mut sandbox, edits).await, "");
+
+    let mut expected = tree(&[("x/f", "2"), ("y/f", "1"), ("same size", "xyz"), ("new\nline", "")]);
+    expected.insert("-binary", File::new(FileKind::Plain, &b"\0\xff"[..]));
+    expected.insert("d", File::new(FileKind::Executable, "file"));
+    expected.insert("hard", File::new(FileKind::Executable, "file"));
+    expected.insert("link", File::new(FileKind::Link, "/etc/passwd"));
+    assert_eq!(sandbox.snapshot().await.unwrap().tree, expected);
+
+    let mut fresh = start(spec()).await;
+    fresh.load(&expected).await.unwrap();
+    assert_eq!(says(&mut fresh, "readlink link; [ -x d ] && cat d").await, "/etc/passwd\nfile");
+}
+
+#[tokio::test]
+async fn a_container_ends_with_its_connection_and_a_worker_takes_only_its_own() {
+    let data = unique();
+    let (one, two) = (docker(&data, "one").await, docker(&data, "two").await);
+    let _kept = Sandbox::start(two.clone(), spec()).await.unwrap();
+    let mut removed = Sandbox::start(one.clone(), spec()).await.unwrap();
+    one.shut_down().await.unwrap();
+    assert!(removed.shell("true", TIME).await.is_err());
+
+    // No removal is asked for, as when the server is killed.
+    drop(one.start(BASE_IMAGE, spec().limits).await.unwrap());
+    let gone = async {
+        while two.containers().await.unwrap().len() > 1 {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(TIME, gone).await.unwrap();
+    assert_eq!(two.containers().await.unwrap()[0].1.0, "two");
+}
