@@ -13,6 +13,7 @@ mod summary;
 mod tree;
 mod trial;
 mod usage;
+mod view;
 
 pub use endpoint::*;
 pub use id::*;
@@ -27,6 +28,7 @@ pub use summary::*;
 pub use tree::*;
 pub use trial::*;
 pub use usage::*;
+pub use view::*;
 
 /// Milliseconds since 1970, in UTC.
 pub type Timestamp = i64;

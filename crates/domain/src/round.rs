@@ -13,6 +13,15 @@ pub struct Round {
     pub ci: Option<Ci>,
 }
 
+impl Round {
+    /// The time that its finished phases took.
+    pub fn ms(&self) -> u64 {
+        self.plan.as_ref().map_or(0, |plan| plan.ms)
+            + self.edit.as_ref().map_or(0, |edit| edit.ms)
+            + self.ci.as_ref().and_then(|ci| ci.ms).unwrap_or(0)
+    }
+}
+
 /// The architect's work. With no requirements the round passes unchanged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {

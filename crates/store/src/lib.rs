@@ -1,1 +1,102 @@
+//! The data folder and its SQLite database. No other crate has SQL.
 
+mod blobs;
+mod keys;
+mod lease;
+mod queue;
+mod runs;
+mod steps;
+mod suites;
+mod trials;
+mod workers;
+
+use std::{
+    fs,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use domain::Timestamp;
+use sqlx::{
+    SqlSafeStr, Sqlite, SqlitePool, Transaction,
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+};
+
+pub use keys::Keys;
+pub use lease::{Lease, LeaseLost, Release};
+pub use suites::{Brief, SuiteStatus};
+pub use workers::{Presence, WorkerStatus};
+
+const MIGRATIONS: &[(&str, &str)] =
+    &[("start", include_str!("../../../migrations/0001_start.sql"))];
+
+#[derive(Clone)]
+pub struct Store {
+    folder: Arc<PathBuf>,
+    readers: SqlitePool,
+    /// One connection, so that writers queue here and not in SQLite's sleeping busy handler.
+    writer: SqlitePool,
+}
+
+impl Store {
+    /// Creates the folder if need be, and brings its database up to date.
+    pub async fn open(folder: &Path) -> Result<Self> {
+        let open = async {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            let folder = folder.canonicalize()?;
+            // sqlx does not keep two processes from migrating at once.
+            let lock = fs::File::create(folder.join("open.lock"))?;
+            let _lock = tokio::task::spawn_blocking(|| lock.lock().map(|()| lock)).await??;
+            let options = SqliteConnectOptions::new()
+                .filename(folder.join("longhaul.db"))
+                .create_if_missing(true)
+                .journal_mode(SqliteJournalMode::Wal)
+                .synchronous(SqliteSynchronous::Normal)
+                .busy_timeout(Duration::from_secs(60));
+            let pool = |size| {
+                (SqlitePoolOptions::new().max_connections(size))
+                    .test_before_acquire(false)
+                    .acquire_timeout(Duration::from_secs(600))
+            };
+            let writer = pool(1).connect_with(options.clone()).await?;
+            migrate(&writer).await?;
+            let readers = pool(4).connect_lazy_with(options.read_only(true));
+            anyhow::Ok(Self { folder: Arc::new(folder), readers, writer })
+        };
+        open.await.with_context(|| format!("cannot open the data folder {}", folder.display()))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Takes the write lock at the start, since another process may share the database.
+    async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
+        Ok(self.writer.begin_with("BEGIN IMMEDIATE").await?)
+    }
+}
+
+async fn migrate(writer: &SqlitePool) -> Result<()> {
+    let migrations = MIGRATIONS.iter().zip(1..).map(|(&(name, sql), version)| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    });
+    match Migrator::with_migrations(migrations.collect()).run(writer).await {
+        Err(MigrateError::VersionMissing(_)) => anyhow::bail!("a newer Longhaul has written to it"),
+        result => Ok(result?),
+    }
+}
+
+pub fn now() -> Timestamp {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+/// Random hexadecimal digits, two for each byte.
+fn random_id<const BYTES: usize>() -> Result<String> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes)?;
+    Ok(hex::encode(bytes))
+}

@@ -1,0 +1,72 @@
+//! API keys at rest. The master key is a file beside the database, so a copy of the database
+//! alone reveals nothing.
+
+use std::{fs, io::Write};
+
+use anyhow::{Context, Result, anyhow};
+use chacha20poly1305::{
+    KeyInit, XChaCha20Poly1305,
+    aead::{Aead, Payload},
+};
+use domain::{ApiKey, RunId};
+use sqlx::{query, query_scalar};
+
+use crate::Store;
+
+const NONCE_BYTES: usize = 24;
+
+/// The keys of a run's endpoints.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Keys {
+    pub endpoint: Option<ApiKey>,
+    pub architect: Option<ApiKey>,
+}
+
+impl Store {
+    pub async fn keys(&self, run: &RunId) -> Result<Keys> {
+        let select = query_scalar("SELECT keys FROM runs WHERE id = ?").bind(&run.0);
+        let sealed: Vec<u8> = select.fetch_one(&self.readers).await?;
+        let Some((nonce, msg)) = sealed.split_first_chunk::<NONCE_BYTES>() else {
+            return Ok(Keys::default());
+        };
+        let plain = (self.cipher()?.decrypt(nonce.into(), Payload { msg, aad: run.0.as_bytes() }))
+            .map_err(|_| {
+                anyhow!("master.key is not the one that this run's key was stored with")
+            })?;
+        let keys: [Option<String>; 2] = serde_json::from_slice(&plain)?;
+        let [endpoint, architect] = keys.map(|key| key.map(ApiKey));
+        Ok(Keys { endpoint, architect })
+    }
+
+    pub async fn replace_keys(&self, run: &RunId, keys: &Keys) -> Result<()> {
+        let update = query("UPDATE runs SET keys = ? WHERE id = ?");
+        update.bind(self.seal(run, keys)?).bind(&run.0).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// Bound to the run, so that it opens in no other row.
+    pub(crate) fn seal(&self, run: &RunId, keys: &Keys) -> Result<Vec<u8>> {
+        if *keys == Keys::default() {
+            return Ok(Vec::new());
+        }
+        let plain = [&keys.endpoint, &keys.architect].map(|key| key.as_ref().map(|key| &key.0));
+        let payload = Payload { msg: &serde_json::to_vec(&plain)?, aad: run.0.as_bytes() };
+        let mut nonce = [0; NONCE_BYTES];
+        getrandom::fill(&mut nonce)?;
+        Ok([&nonce[..], &self.cipher()?.encrypt(&nonce.into(), payload)?].concat())
+    }
+
+    fn cipher(&self) -> Result<XChaCha20Poly1305> {
+        let path = self.folder.join("master.key");
+        if !path.exists() {
+            let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
+            file.write_all(crate::random_id::<32>()?.as_bytes())?;
+            file.as_file().sync_all()?;
+            // If another process got there first, its key stands.
+            let _ = file.persist_noclobber(&path);
+        }
+        let key = hex::decode(fs::read_to_string(&path)?.trim()).ok();
+        let cipher = key.and_then(|key| XChaCha20Poly1305::new_from_slice(&key).ok());
+        cipher.with_context(|| format!("{} must hold 64 hexadecimal digits", path.display()))
+    }
+}

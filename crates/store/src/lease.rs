@@ -1,0 +1,194 @@
+//! Everything that a worker writes about a trial. Each write is fenced by its lease.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use domain::{
+    Digest, Event, Frozen, Outcome, Pause, Role, Round, Run, RunState, Task, Trial, Usage, WorkerId,
+};
+use sqlx::{Row, Sqlite, SqliteConnection, Transaction, query, query_as, types::Json};
+
+use crate::{
+    Store, blobs, now,
+    runs::{read_run, set_state, summarize},
+    trials::{Tally, read_trial},
+};
+
+/// The trial was paused, cancelled or given to another worker, and nothing was written.
+#[derive(Debug, thiserror::Error)]
+#[error("the lease on the trial has ended")]
+pub struct LeaseLost;
+
+/// The right to play one trial.
+pub struct Lease {
+    store: Store,
+    key: i64,
+    number: i64,
+    frozen: Option<Digest>,
+    pub run: Run,
+    /// As it stood when it was leased.
+    pub trial: Trial,
+    pub task: Task,
+    /// How often the endpoint has interrupted this trial.
+    pub outages: u32,
+}
+
+/// How a lease ends.
+pub enum Release {
+    Ended(Outcome),
+    /// A fault of ours: the trial is tried again after a wait.
+    Retry(Duration),
+    /// The endpoint failed, and the run pauses.
+    Pause(Pause),
+    /// Nobody is at fault, and the trial goes back in the queue.
+    Requeue,
+}
+
+impl Lease {
+    pub(crate) async fn take(
+        store: &Store,
+        db: &mut SqliteConnection,
+        key: i64,
+        worker: &WorkerId,
+    ) -> Result<Self> {
+        let update = query(
+            "UPDATE trials SET worker = ?, lease = lease + 1 WHERE key = ?
+             RETURNING *, (SELECT task FROM tasks WHERE tasks.key = trials.task) AS definition",
+        );
+        let row = update.bind(&worker.0).bind(key).fetch_one(&mut *db).await?;
+        let run = query("SELECT * FROM runs WHERE id = ?").bind(row.try_get::<String, _>("run")?);
+        Ok(Self {
+            store: store.clone(),
+            key,
+            number: row.try_get("lease")?,
+            frozen: row.try_get::<Option<_>, _>("frozen")?.map(blobs::digest).transpose()?,
+            run: run.try_map(read_run).fetch_one(db).await?,
+            task: row.try_get::<Json<_>, _>("definition")?.0,
+            outages: row.try_get("outages")?,
+            trial: read_trial(row)?,
+        })
+    }
+
+    /// The check that the trial started under, if it has started.
+    pub async fn frozen(&self) -> Result<Option<Frozen>> {
+        let Some(digest) = self.frozen else { return Ok(None) };
+        self.store.json(digest).await
+    }
+
+    /// Ties the trial to a check, so that a later one cannot change its target midway.
+    pub async fn freeze(&self, frozen: &Frozen) -> Result<()> {
+        let digest = self.store.put_json(frozen).await?;
+        let mut tally = Tally { version: Some(frozen.version(&self.task)), ..Tally::default() };
+        tally.progress.target = frozen.target.len() as u32;
+        let mut write = self.write().await?;
+        let update = query("UPDATE trials SET frozen = ?, tally = ? WHERE key = ?");
+        update.bind(&digest.0[..]).bind(Json(tally)).bind(self.key).execute(&mut *write.tx).await?;
+        Ok(write.tx.commit().await?)
+    }
+
+    pub async fn record(&self, round: u32, role: Role, event: &Event) -> Result<()> {
+        let mut write = self.write().await?;
+        write.append(round, role, event).await?;
+        Ok(write.tx.commit().await?)
+    }
+
+    /// Stores the last of `rounds`, with the step that tells of its newest phase.
+    pub async fn checkpoint(&self, rounds: &[Round], role: Role, event: &Event) -> Result<()> {
+        let Some(round) = rounds.last() else { return Ok(()) };
+        let mut write = self.write().await?;
+        write.append(round.number, role, event).await?;
+        let upsert = query("INSERT OR REPLACE INTO rounds VALUES (?, ?, ?)");
+        upsert.bind(self.key).bind(round.number).bind(Json(round)).execute(&mut *write.tx).await?;
+        let tested = || rounds.iter().filter_map(|round| round.ci.as_ref());
+        let edits = rounds.iter().filter_map(|round| round.edit.as_ref());
+        query(
+            "UPDATE trials SET faults = 0, tally = json_set(tally, '$.progress.passing', json(?),
+                '$.progress.regressions', json(?), '$.flags', json(?), '$.ms', ?) WHERE key = ?",
+        )
+        .bind(Json(Vec::from_iter(tested().map(|ci| ci.passing))))
+        .bind(Json(Vec::from_iter(tested().skip(1).map(|ci| ci.regressed.len()))))
+        .bind(Json(Vec::from_iter(edits.flat_map(|edit| &edit.flags))))
+        .bind(rounds.iter().map(Round::ms).sum::<u64>() as i64)
+        .bind(self.key)
+        .execute(&mut *write.tx)
+        .await?;
+        Ok(write.tx.commit().await?)
+    }
+
+    /// Ends the lease, with a last step that says why.
+    pub async fn release(&self, release: Release, event: &Event) -> Result<()> {
+        let mut write = self.write().await?;
+        let last = query_as("SELECT round FROM steps WHERE id = ?").bind(write.last_step);
+        let (round,) = last.fetch_optional(&mut *write.tx).await?.unwrap_or((0,));
+        write.append(round, Role::Harness, event).await?;
+        let db = &mut *write.tx;
+        query("UPDATE trials SET worker = NULL WHERE key = ?")
+            .bind(self.key)
+            .execute(&mut *db)
+            .await?;
+        match release {
+            Release::Ended(outcome) => {
+                let update = query("UPDATE trials SET outcome = ? WHERE key = ?");
+                update.bind(Json(outcome)).bind(self.key).execute(&mut *db).await?;
+            }
+            Release::Retry(wait) => {
+                query("UPDATE trials SET faults = faults + 1, not_before = ? WHERE key = ?")
+                    .bind(now() + wait.as_millis() as i64)
+                    .bind(self.key)
+                    .execute(&mut *db)
+                    .await?;
+            }
+            Release::Pause(pause) => {
+                let update = query("UPDATE trials SET outages = outages + 1 WHERE key = ?");
+                update.bind(self.key).execute(&mut *db).await?;
+                set_state(db, &self.run.id, &RunState::Paused(pause)).await?;
+            }
+            Release::Requeue => {}
+        }
+        summarize(db, &self.run.id).await?;
+        Ok(write.tx.commit().await?)
+    }
+
+    /// How many faults of ours the trial has met since its last checkpoint.
+    pub async fn faults(&self) -> Result<u32> {
+        let select = sqlx::query_scalar("SELECT faults FROM trials WHERE key = ?");
+        Ok(select.bind(self.key).fetch_one(&self.store.readers).await?)
+    }
+
+    async fn write(&self) -> Result<Write> {
+        let mut tx = self.store.begin().await?;
+        let fence = query_as::<_, (i64, Json<Usage>)>(
+            "SELECT steps, usage FROM trials WHERE key = ? AND lease = ? AND worker IS NOT NULL",
+        );
+        let held = fence.bind(self.key).bind(self.number).fetch_optional(&mut *tx).await?;
+        let (steps, Json(usage)) = held.ok_or(LeaseLost)?;
+        Ok(Write { tx, last_step: (self.key << 32) + steps, usage })
+    }
+}
+
+/// A transaction in which the lease is known to hold.
+struct Write {
+    tx: Transaction<'static, Sqlite>,
+    last_step: i64,
+    usage: Usage,
+}
+
+impl Write {
+    async fn append(&mut self, round: u32, role: Role, event: &Event) -> Result<()> {
+        query(
+            "INSERT INTO steps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7);
+             UPDATE trials SET steps = steps + 1, usage = ?8 WHERE key = ?1 >> 32",
+        )
+        .bind(self.last_step + 1)
+        .bind(round)
+        .bind(<&str>::from(role))
+        .bind(event.tool())
+        .bind(event.is_error())
+        .bind(now())
+        .bind(Json(event))
+        .bind(Json(self.usage + event.usage()))
+        .execute(&mut *self.tx)
+        .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+use anyhow::Result;
+use domain::{Run, RunId, RunSpec, RunState, Summary, Task, Usage, WorkerId};
+use sqlx::{Row, SqliteConnection, query, sqlite::SqliteRow, types::Json};
+
+use crate::{Keys, Store, now, random_id, trials::Tally};
+
+impl Store {
+    /// Queues a trial for each task and replicate. A `worker` gets the run to itself while it lives.
+    pub async fn create_run(
+        &self,
+        spec: RunSpec,
+        tasks: &[Task],
+        keys: &Keys,
+        public: bool,
+        worker: Option<&WorkerId>,
+    ) -> Result<Run> {
+        let id = RunId(random_id::<6>()?);
+        let run = Run { id, spec, state: RunState::Queued, public, created: now() };
+        let mut tx = self.begin().await?;
+        query(
+            "INSERT INTO runs (id, suite, spec, state, public, created, worker, keys)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        )
+        .bind(&run.id.0)
+        .bind(&run.spec.suite)
+        .bind(Json(&run.spec))
+        .bind(Json(&run.state))
+        .bind(public)
+        .bind(run.created)
+        .bind(worker.map(|worker| &worker.0))
+        .bind(self.seal(&run.id, keys)?)
+        .execute(&mut *tx)
+        .await?;
+        for replicate in 1..=run.spec.replicates {
+            for task in tasks {
+                query(
+                    "INSERT INTO trials (id, run, task, name, replicate, usage, tally)
+                     VALUES (?, ?, ?, ?, ?, ?, ?)",
+                )
+                .bind(random_id::<8>()?)
+                .bind(&run.id.0)
+                .bind(&task.key().0[..])
+                .bind(&task.id)
+                .bind(replicate)
+                .bind(Json(Usage::default()))
+                .bind(Json(Tally::default()))
+                .execute(&mut *tx)
+                .await?;
+            }
+        }
+        summarize(&mut tx, &run.id).await?;
+        tx.commit().await?;
+        Ok(run)
+    }
+
+    /// Public or not: the caller decides who may see it.
+    pub async fn run(&self, id: &RunId) -> Result<Option<Run>> {
+        let select = query("SELECT * FROM runs WHERE id = ?").bind(&id.0).try_map(read_run);
+        Ok(select.fetch_optional(&self.readers).await?)
+    }
+
+    /// A suite's runs, oldest first, each as it stood when a trial of it last ended.
+    pub async fn board(&self, suite: &str) -> Result<Vec<(Run, Summary)>> {
+        let select = query(
+            "SELECT * FROM runs JOIN summaries ON run = id WHERE suite = ? ORDER BY created, id",
+        );
+        let read = |row: SqliteRow| {
+            let Json(summary) = row.try_get("summary")?;
+            Ok((read_run(row)?, summary))
+        };
+        Ok(select.bind(suite).try_map(read).fetch_all(&self.readers).await?)
+    }
+
+    /// Runs with trials still to play, oldest first.
+    pub async fn open_runs(&self) -> Result<Vec<Run>> {
+        let select = query(
+            "SELECT * FROM runs WHERE status IN ('queued', 'running', 'paused') ORDER BY created",
+        );
+        Ok(select.try_map(read_run).fetch_all(&self.readers).await?)
+    }
+
+    pub async fn set_public(&self, run: &RunId, public: bool) -> Result<()> {
+        let update = query("UPDATE runs SET public = ? WHERE id = ?");
+        update.bind(public).bind(&run.0).execute(&self.writer).await?;
+        Ok(())
+    }
+}
+
+pub(crate) fn read_run(row: SqliteRow) -> sqlx::Result<Run> {
+    Ok(Run {
+        id: RunId(row.try_get("id")?),
+        spec: row.try_get::<Json<_>, _>("spec")?.0,
+        state: row.try_get::<Json<_>, _>("state")?.0,
+        public: row.try_get("public")?,
+        created: row.try_get("created")?,
+    })
+}
+
+/// Stores a run's summary, and finishes the run if its last trial has ended.
+pub(crate) async fn summarize(db: &mut SqliteConnection, id: &RunId) -> Result<()> {
+    let select = query("SELECT * FROM runs WHERE id = ?").bind(&id.0).try_map(read_run);
+    let run = select.fetch_one(&mut *db).await?;
+    let trials = crate::trials::of_run(&mut *db, id).await?;
+    let upsert = query("INSERT OR REPLACE INTO summaries VALUES (?, ?)");
+    upsert.bind(&id.0).bind(Json(Summary::of(&run, &trials))).execute(&mut *db).await?;
+    if trials.iter().all(|trial| trial.outcome().is_some()) {
+        set_state(db, id, &RunState::Finished).await?;
+    }
+    Ok(())
+}
+
+/// Leaves a run that has ended as it is, and says whether the state was set.
+pub(crate) async fn set_state(
+    db: &mut SqliteConnection,
+    run: &RunId,
+    state: &RunState,
+) -> Result<bool> {
+    let update =
+        query("UPDATE runs SET state = ? WHERE id = ? AND status NOT IN ('finished', 'cancelled')");
+    Ok(update.bind(Json(state)).bind(&run.0).execute(db).await?.rows_affected() > 0)
+}

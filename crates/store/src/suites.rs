@@ -1,0 +1,93 @@
+use anyhow::Result;
+use domain::{Check, Digest, Suite, Task, suite_version};
+use serde::{Deserialize, Serialize};
+use sqlx::{query, query_scalar, types::Json};
+
+use crate::Store;
+
+/// A check without its lists of tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "snake_case")]
+pub enum Brief {
+    Ready { version: Digest, target: u32, base_passing: u32, unstable: u32 },
+    Rejected { reason: String },
+}
+
+impl Brief {
+    pub fn of(task: &Task, check: &Check) -> Self {
+        match check {
+            Check::Ready(frozen) => Self::Ready {
+                version: frozen.version(task),
+                target: frozen.target.len() as u32,
+                base_passing: frozen.base_passing,
+                unstable: frozen.unstable.len() as u32,
+            },
+            Check::Rejected { reason } => Self::Rejected { reason: reason.clone() },
+        }
+    }
+}
+
+pub struct SuiteStatus {
+    /// For each of the suite's tasks. `None` is not checked yet.
+    pub checks: Vec<Option<Brief>>,
+    /// Known once every task is checked.
+    pub version: Option<Digest>,
+}
+
+impl Store {
+    /// Adds a suite, or replaces the one of its name. Runs keep the tasks that they were given.
+    pub async fn put_suite(&self, suite: &Suite) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let upsert = "INSERT INTO suites VALUES (?1, ?2) ON CONFLICT DO UPDATE SET suite = ?2";
+        query(upsert).bind(&suite.name).bind(Json(suite)).execute(&mut *tx).await?;
+        for task in &suite.tasks {
+            let insert = query("INSERT OR IGNORE INTO tasks (key, task) VALUES (?, ?)");
+            insert.bind(&task.key().0[..]).bind(Json(task)).execute(&mut *tx).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn suites(&self) -> Result<Vec<Suite>> {
+        let select = query_scalar::<_, Json<Suite>>("SELECT suite FROM suites ORDER BY name");
+        Ok(select.fetch_all(&self.readers).await?.into_iter().map(|suite| suite.0).collect())
+    }
+
+    pub async fn suite(&self, name: &str) -> Result<Option<Suite>> {
+        let select = query_scalar::<_, Json<Suite>>("SELECT suite FROM suites WHERE name = ?");
+        Ok(select.bind(name).fetch_optional(&self.readers).await?.map(|suite| suite.0))
+    }
+
+    pub async fn suite_status(&self, suite: &Suite) -> Result<SuiteStatus> {
+        let keys: Vec<_> = suite.tasks.iter().map(Task::key).collect();
+        let select = query_scalar::<_, Option<Json<Brief>>>(
+            "SELECT brief FROM json_each(?) AS wanted
+             LEFT JOIN tasks ON tasks.key = unhex(wanted.value) ORDER BY wanted.key",
+        );
+        let briefs = select.bind(Json(keys)).fetch_all(&self.readers).await?;
+        let checks: Vec<_> = briefs.into_iter().map(|brief| brief.map(|brief| brief.0)).collect();
+        let ready = suite.tasks.iter().zip(&checks).filter_map(|(task, brief)| match brief {
+            Some(Brief::Ready { version, .. }) => Some((task.id.as_str(), *version)),
+            _ => None,
+        });
+        let version = checks.iter().all(Option::is_some).then(|| suite_version(ready));
+        Ok(SuiteStatus { checks, version })
+    }
+
+    pub async fn check(&self, task: &Task) -> Result<Option<Check>> {
+        let select = query_scalar::<_, Json<Check>>(
+            "SELECT checked FROM tasks WHERE key = ? AND checked IS NOT NULL",
+        );
+        let check = select.bind(&task.key().0[..]).fetch_optional(&self.readers).await?;
+        Ok(check.map(|check| check.0))
+    }
+
+    pub async fn put_check(&self, task: &Task, check: &Check) -> Result<()> {
+        query("UPDATE tasks SET brief = ?, checked = ? WHERE key = ?")
+            .bind(Json(Brief::of(task, check)))
+            .bind(Json(check))
+            .bind(&task.key().0[..])
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+-- Columns named for a domain type hold it as JSON. Times are milliseconds since 1970.
+
+-- File contents, histories and test reports, compressed with zstd.
+CREATE TABLE blobs (
+    digest BLOB NOT NULL UNIQUE,
+    data BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE suites (
+    name TEXT PRIMARY KEY,
+    suite TEXT NOT NULL
+) STRICT;
+
+-- Every task definition that a suite or a run has had. A run outlives edits to its suite.
+CREATE TABLE tasks (
+    key BLOB PRIMARY KEY,
+    task TEXT NOT NULL,
+    -- NULL until the task is checked.
+    brief TEXT,
+    checked TEXT
+) STRICT;
+
+-- Reports that may be reused, by a hash of all that went into them.
+CREATE TABLE test_results (
+    key BLOB PRIMARY KEY,
+    report BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- A worker's row is its lease on all that names it.
+CREATE TABLE workers (
+    id TEXT PRIMARY KEY,
+    heartbeat INTEGER NOT NULL,
+    -- Why it takes no trials.
+    waiting TEXT
+) STRICT;
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    suite TEXT NOT NULL REFERENCES suites,
+    spec TEXT NOT NULL,
+    state TEXT NOT NULL,
+    status TEXT NOT NULL AS (state ->> 'state'),
+    public INTEGER NOT NULL,
+    created INTEGER NOT NULL,
+    -- The command line that waits for this run, and alone works on it.
+    worker TEXT REFERENCES workers ON DELETE SET NULL,
+    -- Encrypted with master.key.
+    keys BLOB NOT NULL
+) STRICT;
+CREATE INDEX runs_by_suite ON runs (suite, created);
+CREATE INDEX runs_by_status ON runs (status, created);
+CREATE INDEX runs_by_worker ON runs (worker) WHERE worker IS NOT NULL;
+
+-- Apart from runs, since they are large and only boards read them.
+CREATE TABLE summaries (
+    run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    summary TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE trials (
+    -- A run's trials have consecutive keys.
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    task BLOB NOT NULL REFERENCES tasks,
+    worker TEXT REFERENCES workers ON DELETE SET NULL,
+    -- Counts leases. A write must bring the current one.
+    lease INTEGER NOT NULL DEFAULT 0,
+    -- Faults of ours since the last checkpoint, and pauses for the endpoint in all.
+    faults INTEGER NOT NULL DEFAULT 0,
+    outages INTEGER NOT NULL DEFAULT 0,
+    not_before INTEGER NOT NULL DEFAULT 0,
+    name TEXT NOT NULL,
+    replicate INTEGER NOT NULL,
+    steps INTEGER NOT NULL DEFAULT 0,
+    usage TEXT NOT NULL,
+    tally TEXT NOT NULL,
+    -- The stored check that the trial started under.
+    frozen BLOB,
+    outcome TEXT
+) STRICT;
+CREATE INDEX trials_by_run ON trials (run);
+CREATE INDEX trials_open ON trials (run) WHERE outcome IS NULL;
+CREATE INDEX trials_by_worker ON trials (worker) WHERE worker IS NOT NULL;
+
+CREATE TABLE rounds (
+    trial INTEGER NOT NULL REFERENCES trials ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    round TEXT NOT NULL,
+    PRIMARY KEY (trial, number)
+) STRICT;
+
+CREATE TABLE steps (
+    -- The trial's key times 2^32, plus the step's number: a trial or a run is one range.
+    id INTEGER PRIMARY KEY,
+    round INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    tool TEXT,
+    error INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    event TEXT NOT NULL
+) STRICT;

@@ -1,0 +1,3 @@
+//! The `longhaul` program: command line, HTTP and worker.
+
+pub mod web;
