@@ -1,1 +1,70 @@
+//! The built-in agents. The loop runs here, and only commands enter the container.
 
+mod history;
+mod spend;
+mod tools;
+mod turn;
+
+use async_trait::async_trait;
+use domain::{Budget, Event, Pause, Stop};
+use sandbox::Sandbox;
+use serde_json::Value;
+
+/// Where a turn's steps go, as they happen.
+#[async_trait]
+pub trait Recorder: Sync {
+    async fn record(&self, event: Event) -> anyhow::Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interface {
+    /// A viewer, an editor and search, besides the shell.
+    Aci,
+    /// Only `bash` and `submit`.
+    Shell,
+}
+
+/// What `submit` takes. A refused submission is explained to the model and counts as a reply in
+/// the wrong form.
+pub struct Submit<T> {
+    pub description: &'static str,
+    /// A JSON Schema of type `object`.
+    pub parameters: Value,
+    pub accept: fn(&Value) -> Result<T, String>,
+}
+
+/// One role's work in one round.
+pub struct Turn<'a, T> {
+    pub interface: Interface,
+    pub model: &'a llm::Client,
+    pub sandbox: &'a mut Sandbox,
+    pub recorder: &'a dyn Recorder,
+    pub budget: Budget,
+    /// The start of the system prompt. The interface's guide follows it.
+    pub role: &'a str,
+    /// The first user message.
+    pub task: &'a str,
+    /// Whether `create` and `edit` are offered.
+    pub may_edit: bool,
+    pub submit: Submit<T>,
+}
+
+/// How a turn ended, when the ending is the model's own.
+#[derive(Debug)]
+pub struct Finish<T> {
+    pub stop: Stop,
+    pub submission: Option<T>,
+    /// The time charged to the budget, which is the time that tools took.
+    pub ms: u64,
+}
+
+/// An ending that is not the model's doing.
+#[derive(Debug, thiserror::Error)]
+pub enum Interrupt {
+    #[error(transparent)]
+    Endpoint(#[from] Pause),
+    #[error(transparent)]
+    Sandbox(#[from] sandbox::Fault),
+    #[error(transparent)]
+    Record(#[from] anyhow::Error),
+}

@@ -1,0 +1,192 @@
+//! The loop: ask, execute, record.
+
+use std::time::Instant;
+
+use domain::{Event, Pause, Stop};
+use llm::{Call, Conversation, Failure, Message, Reply, Said, Tool};
+
+use crate::{
+    Finish, Interrupt, Turn, history,
+    spend::Spend,
+    tools::{self, Action, Desk, Observation},
+};
+
+/// A step is a reply, so without this one step could do any amount of work.
+const MAX_CALLS: usize = 32;
+
+const NO_CALL: &str =
+    "Your reply called no tool. Call one to go on, or call submit if you are done.";
+const CUT_OFF: &str = "Your reply was cut off at the limit on output tokens, so nothing in it was \
+                       run. Write less at a time: split a long edit or command into several.";
+const GARBLED: &str = "Your last call could not be read, so it was not run. Make it again, with \
+                       arguments that follow the tool's schema.";
+const REJECTED: &str = "Your last reply and its results were removed, because the endpoint would \
+                        not take them. Its calls did run. Go on in another way.";
+
+impl<T: Send> Turn<'_, T> {
+    pub async fn play(self) -> Result<Finish<T>, Interrupt> {
+        let mut tools = tools::offered(self.interface, self.may_edit);
+        tools.push(Tool {
+            name: "submit".into(),
+            description: self.submit.description.into(),
+            parameters: self.submit.parameters.clone(),
+        });
+        let guide = tools::guide(self.interface, self.budget, self.sandbox.limits());
+        let system = format!("{}\n\n{guide}", self.role.trim_end());
+        self.recorder
+            .record(Event::Prompt { system: system.clone(), text: self.task.into() })
+            .await?;
+        let messages = vec![Message::User(self.task.into())];
+        let mut play = Play {
+            turn: self,
+            conversation: Conversation { system, tools, messages, settled: 0 },
+            desk: Desk::default(),
+            spend: Spend::default(),
+            submission: None,
+        };
+        let stop = play.run().await?;
+        Ok(Finish { stop, submission: play.submission, ms: play.spend.time.as_millis() as u64 })
+    }
+}
+
+struct Play<'a, T> {
+    turn: Turn<'a, T>,
+    conversation: Conversation,
+    desk: Desk,
+    spend: Spend,
+    submission: Option<T>,
+}
+
+impl<T: Send> Play<'_, T> {
+    async fn run(&mut self) -> Result<Stop, Interrupt> {
+        while self.submission.is_none() {
+            if let Some(stop) = self.spend.stop(self.turn.budget, self.turn.model.endpoint().prices)
+            {
+                return Ok(stop);
+            }
+            history::tidy(&mut self.conversation);
+            let failure = match self.ask().await? {
+                Ok(reply) => {
+                    self.act(reply).await?;
+                    continue;
+                }
+                Err(failure) => failure,
+            };
+            if let Some(stop) = self.recover(failure).await? {
+                return Ok(stop);
+            }
+        }
+        Ok(Stop::Submitted)
+    }
+
+    async fn ask(&mut self) -> Result<Result<Reply, Failure>, Interrupt> {
+        let mut request = self.turn.model.request(&self.conversation);
+        loop {
+            match request.attempt().await {
+                Err(Failure::Retry { cause, wait }) => {
+                    let wait_ms = wait.as_millis() as u64;
+                    self.turn.recorder.record(Event::Retry { cause, wait_ms }).await?;
+                }
+                ended => return Ok(ended),
+            }
+        }
+    }
+
+    async fn act(&mut self, reply: Reply) -> Result<(), Interrupt> {
+        let Reply { text, reasoning, calls, cut_off, said, usage, charged, ms } = reply;
+        self.turn.recorder.record(Event::Reply { text, reasoning, usage, ms }).await?;
+        self.spend.steps += 1;
+        self.spend.tokens = self.spend.tokens + charged;
+        // Until one of its calls proves to be well formed.
+        self.spend.mistakes += 1;
+        if calls.len() > MAX_CALLS {
+            let count = format!("({} calls)", calls.len());
+            self.conversation.messages.push(Message::Assistant(Said::Text(count)));
+            return self
+                .correct(&format!("Nothing was run. Make at most {MAX_CALLS} calls."))
+                .await;
+        }
+        self.conversation.messages.push(Message::Assistant(said));
+        if calls.is_empty() {
+            return self.correct(if cut_off { CUT_OFF } else { NO_CALL }).await;
+        }
+        for call in calls {
+            if self.submission.is_none() && !self.spend.time_left(self.turn.budget).is_zero() {
+                self.execute(call).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn execute(&mut self, call: Call) -> Result<(), Interrupt> {
+        let started = Instant::now();
+        let Observation { output, error, edited } = match self.read(&call) {
+            Ok(Some(action)) => {
+                self.spend.mistakes = 0;
+                let time = self.spend.time_left(self.turn.budget);
+                self.desk.run(action, self.turn.sandbox, time).await?
+            }
+            Ok(None) => Observation::from("Submitted.".to_owned()),
+            Err(mistake) => Observation::error(&mistake),
+        };
+        let took = started.elapsed();
+        self.spend.time += took;
+        let result = Message::Result { call: call.id, output: output.clone(), error };
+        self.conversation.messages.push(result);
+        let (name, arguments) = (call.name, call.arguments.unwrap_or_default());
+        let ms = took.as_millis() as u64;
+        let step = Event::Tool { name, arguments, output, error, edited, ms };
+        Ok(self.turn.recorder.record(step).await?)
+    }
+
+    /// `None` is a submission, which has been taken.
+    fn read(&mut self, Call { name, arguments, .. }: &Call) -> Result<Option<Action>, String> {
+        let tools = &self.conversation.tools;
+        let Some(tool) = tools.iter().find(|tool| tool.name == *name) else {
+            let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+            return Err(format!("There is no tool {name:?}. Use one of: {}.", names.join(", ")));
+        };
+        let explain = |fault: &str| format!("{name} was refused: {fault}\n\n{}", tool.description);
+        let arguments = arguments.as_ref().map_err(|fault| explain(fault))?;
+        if name == "submit" {
+            self.submission = Some((self.turn.submit.accept)(arguments).map_err(|f| explain(&f))?);
+            return Ok(None);
+        }
+        Action::read(name, arguments).map(Some).map_err(|fault| explain(&fault))
+    }
+
+    async fn recover(&mut self, failure: Failure) -> Result<Option<Stop>, Interrupt> {
+        let recorder = self.turn.recorder;
+        match failure {
+            Failure::Pause(pause) => return Err(pause.into()),
+            Failure::Overflow(cause) => {
+                recorder.record(Event::warning(format!("The context is full: {cause}"))).await?;
+                if !history::squeeze(&mut self.conversation) {
+                    return Ok(Some(Stop::Context));
+                }
+                recorder.record(Event::note("All old results were collapsed.")).await?;
+            }
+            Failure::Garbled(cause) => {
+                recorder.record(Event::warning(cause)).await?;
+                self.spend.steps += 1;
+                self.spend.mistakes += 1;
+                self.correct(GARBLED).await?;
+            }
+            Failure::Rejected(cause) if history::withdraw(&mut self.conversation) => {
+                recorder.record(Event::warning(cause)).await?;
+                self.spend.withdrawals += 1;
+                self.correct(REJECTED).await?;
+            }
+            // Not a refusal, which waits for a person: the task may hold another model's words.
+            Failure::Rejected(cause) | Failure::Retry { cause, .. } => {
+                return Err(Pause::Outage(cause).into());
+            }
+        }
+        Ok(None)
+    }
+
+    async fn correct(&mut self, text: &str) -> Result<(), Interrupt> {
+        self.conversation.messages.push(Message::User(text.into()));
+        Ok(self.turn.recorder.record(Event::Correction { text: text.into() }).await?)
+    }
+}
