@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandbox::{End, Output, Sandbox, WORKSPACE, quote};
+use sandbox::{End, Fault, Output, Sandbox, WORKSPACE, quote};
 
 use super::{
     Desk, Observation, Problem, Word,
@@ -153,7 +153,7 @@ async fn syntax_error(
     if !(path.ends_with(".py") || path.ends_with(".pyi")) {
         return Ok(None);
     }
-    let ran = sandbox.tool(COMPILE, &document.0, 1 << 10, FILE_TIME).await?;
+    let ran = tool(sandbox, COMPILE, &document.0, FILE_TIME).await?;
     Ok((ran.end == SYNTAX_ERROR).then(|| ran.text().trim_end().replace("(, line", "(line")))
 }
 
@@ -164,7 +164,22 @@ async fn run(
     input: &[u8],
 ) -> Result<Output, Problem> {
     let script = format!("f={}\n{script}", quote(path));
-    succeeded(sandbox.tool(&script, input, MAX_FILE_BYTES, FILE_TIME).await?, FILE_TIME)
+    succeeded(tool(sandbox, &script, input, FILE_TIME).await?, FILE_TIME)
+}
+
+/// An earlier command may have killed the shell that runs our scripts. Finding that out renews it.
+pub async fn tool(
+    sandbox: &mut Sandbox,
+    script: &str,
+    input: &[u8],
+    time: Duration,
+) -> Result<Output, Fault> {
+    match sandbox.tool(script, input, MAX_FILE_BYTES, time).await? {
+        Output { end: End::ShellGone, .. } => {
+            sandbox.tool(script, input, MAX_FILE_BYTES, time).await
+        }
+        ran => Ok(ran),
+    }
 }
 
 /// A script of ours explains its own failure.

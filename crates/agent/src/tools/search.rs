@@ -57,7 +57,7 @@ async fn walk(
         find -H "$d" -mindepth 1 -type d -name '.*' -prune -o -type f {action} | head -n {}"#,
         MAX_RESULTS + 1,
     );
-    let text = files::succeeded(sandbox.tool(&script, &[], 1 << 20, time).await?, time)?.text();
+    let text = files::succeeded(files::tool(sandbox, &script, &[], time).await?, time)?.text();
     let paths = text.lines().map(|line| clip(files::relative(line, sandbox.folder()).as_bytes()));
     let mut paths: Vec<_> = paths.collect();
     paths.sort();
