@@ -100,3 +100,13 @@ CREATE TABLE steps (
     at INTEGER NOT NULL,
     event TEXT NOT NULL
 ) STRICT;
+
+-- Counts the writes that can change a board, whichever process makes them.
+CREATE TABLE revision (number INTEGER NOT NULL) STRICT;
+INSERT INTO revision VALUES (0);
+CREATE TRIGGER suite_added AFTER INSERT ON suites BEGIN UPDATE revision SET number = number + 1; END;
+CREATE TRIGGER suite_changed AFTER UPDATE ON suites BEGIN UPDATE revision SET number = number + 1; END;
+CREATE TRIGGER task_checked AFTER UPDATE ON tasks BEGIN UPDATE revision SET number = number + 1; END;
+CREATE TRIGGER run_changed AFTER UPDATE ON runs BEGIN UPDATE revision SET number = number + 1; END;
+CREATE TRIGGER run_deleted AFTER DELETE ON runs BEGIN UPDATE revision SET number = number + 1; END;
+CREATE TRIGGER run_summarized AFTER INSERT ON summaries BEGIN UPDATE revision SET number = number + 1; END;

@@ -1,1 +1,8 @@
+//! What browser tests and benchmarks share: a served data folder, generated runs and Chromium.
 
+mod browser;
+pub mod generate;
+mod site;
+
+pub use browser::{Browser, Scheme};
+pub use site::Site;

@@ -1,5 +1,57 @@
 //! Pages and the API.
 
-pub fn router(store: store::Store) -> axum::Router {
-    axum::Router::new().with_state(store)
+mod assets;
+mod error;
+mod gzip;
+mod runs;
+mod viewer;
+
+use app::layout::{self, Meta};
+use axum::{
+    Router,
+    http::{HeaderValue, header},
+    middleware,
+    response::{Html, Response},
+    routing::get,
+};
+use leptos::IntoView;
+use store::Store;
+use tower_http::compression::CompressionLayer;
+
+use error::{Error, Result};
+use viewer::Viewer;
+
+const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
+    img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub fn router(store: Store) -> Router {
+    Router::new()
+        .route("/assets/{hash}/{name}", get(assets::file))
+        .route("/api/v1/runs/{id}", get(runs::json))
+        .fallback(async || Error::NotFound("page"))
+        .layer(middleware::from_fn(error::present))
+        .layer(middleware::map_response(guard))
+        .layer(CompressionLayer::new())
+        .with_state(store)
+}
+
+fn page<V: IntoView>(meta: Meta, content: impl FnOnce() -> V) -> Html<String> {
+    Html(layout::document(assets::FOLDER, meta, content))
+}
+
+/// Sets each of these headers, unless the handler has.
+async fn guard(mut response: Response) -> Response {
+    let defaults = const {
+        [
+            (header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY)),
+            (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+            (header::REFERRER_POLICY, HeaderValue::from_static("same-origin")),
+            // A run can be unpublished, so no cache may answer for us.
+            (header::CACHE_CONTROL, HeaderValue::from_static("private, no-cache")),
+        ]
+    };
+    for (name, value) in defaults {
+        response.headers_mut().entry(name).or_insert(value);
+    }
+    response
 }

@@ -1,0 +1,73 @@
+//! How numbers are written. What is unknown is a dash, never 0.
+
+use domain::Timestamp;
+
+pub const UNKNOWN: &str = "–";
+
+/// Writes a value that may be unknown: `known(usage.cost, dollars)`.
+pub fn known<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String {
+    value.map_or_else(|| UNKNOWN.into(), write)
+}
+
+/// With a true minus sign, and none before a value that rounds to zero.
+pub fn decimal(value: f64, places: usize) -> String {
+    let digits = format!("{:.places$}", value.abs());
+    let negative = value < 0.0 && digits.contains(|digit| ('1'..='9').contains(&digit));
+    if negative { format!("−{digits}") } else { digits }
+}
+
+pub fn score(value: f64) -> String {
+    decimal(value, 2)
+}
+
+pub fn percent(rate: f64) -> String {
+    format!("{:.0}%", rate * 100.0)
+}
+
+pub fn dollars(cost: f64) -> String {
+    match cost {
+        100.0.. => format!("${}", count(cost.round() as u64)),
+        _ if cost > 0.0 && cost < 0.0001 => "<$0.0001".into(),
+        _ if cost > 0.0 && cost < 0.01 => format!("${cost:.4}"),
+        _ => format!("${cost:.2}"),
+    }
+}
+
+/// `12,345`.
+pub fn count(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", count(number / 1000), number % 1000),
+    }
+}
+
+/// `12.3k`.
+pub fn compact(number: u64) -> String {
+    let (unit, suffix) = match number {
+        0..1000 => return number.to_string(),
+        1000..999_950 => (1e3, 'k'),
+        999_950..999_950_000 => (1e6, 'M'),
+        _ => (1e9, 'B'),
+    };
+    format!("{:.1}{suffix}", number as f64 / unit)
+}
+
+/// `1 task`, `6 tasks`.
+pub fn plural(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number as u64), if number == 1 { "" } else { "s" })
+}
+
+pub fn duration(ms: u64) -> String {
+    let seconds = ms / 1000;
+    match seconds {
+        0 => format!("{ms} ms"),
+        1..60 => format!("{}.{} s", seconds, ms % 1000 / 100),
+        60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        _ => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+pub fn time(at: Timestamp) -> String {
+    let at = jiff::Timestamp::from_millisecond(at).ok();
+    known(at, |at| at.strftime("%Y-%m-%d %H:%M UTC").to_string())
+}

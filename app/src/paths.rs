@@ -1,0 +1,37 @@
+//! The addresses of pages.
+
+use std::fmt::Display;
+
+use domain::{RunId, TrialId};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// Text as one segment of a path, or as one value of a query.
+pub fn encode(text: &str) -> impl Display {
+    utf8_percent_encode(text, RESERVED)
+}
+
+pub fn suite(name: &str) -> String {
+    format!("/suites/{}", encode(name))
+}
+
+pub fn task(suite_name: &str, id: &str) -> String {
+    format!("{}/tasks/{}", suite(suite_name), encode(id))
+}
+
+pub fn run(id: &RunId) -> String {
+    format!("/runs/{id}")
+}
+
+pub fn trial(id: &TrialId) -> String {
+    format!("/trials/{id}")
+}
+
+pub fn round(id: &TrialId, number: u32) -> String {
+    format!("{}?round={number}", trial(id))
+}
+
+pub fn compare(a: &RunId, b: &RunId) -> String {
+    format!("/compare?a={a}&b={b}")
+}

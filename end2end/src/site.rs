@@ -1,0 +1,62 @@
+use anyhow::{Result, ensure};
+use store::Store;
+use tempfile::TempDir;
+use tokio::{net::TcpListener, task::JoinHandle};
+
+/// The real pages over an empty data folder, with no worker.
+pub struct Site {
+    /// Opened apart from the server's own, as the command line's would be.
+    pub store: Store,
+    origin: String,
+    client: reqwest::Client,
+    server: JoinHandle<std::io::Result<()>>,
+    _folder: TempDir,
+}
+
+impl Site {
+    pub async fn start() -> Result<Self> {
+        #[allow(deprecated, reason = "reqwest wants a provider, though nothing here uses TLS")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let folder = tempfile::tempdir()?;
+        let router = longhaul::web::router(Store::open(folder.path()).await?);
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        Ok(Self {
+            store: Store::open(folder.path()).await?,
+            origin: format!("http://{}", listener.local_addr()?),
+            client: reqwest::Client::builder().no_proxy().build()?,
+            server: tokio::spawn(axum::serve(listener, router).into_future()),
+            _folder: folder,
+        })
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.origin)
+    }
+
+    pub fn request(&self, path: &str) -> reqwest::RequestBuilder {
+        self.client.get(self.url(path))
+    }
+
+    /// The status and the body.
+    pub async fn get(&self, path: &str) -> Result<(u16, String)> {
+        let reply = self.request(path).send().await?;
+        Ok((reply.status().as_u16(), reply.text().await?))
+    }
+
+    /// The body of a reply that must succeed.
+    pub async fn text(&self, path: &str) -> Result<String> {
+        let (status, body) = self.get(path).await?;
+        ensure!(status == 200, "{path} answered {status}: {body}");
+        Ok(body)
+    }
+
+    pub async fn json(&self, path: &str) -> Result<serde_json::Value> {
+        Ok(serde_json::from_str(&self.text(path).await?)?)
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}

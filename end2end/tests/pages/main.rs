@@ -1,0 +1,3 @@
+//! The site, as a reader meets it.
+
+mod site;

@@ -1,0 +1,62 @@
+//! What can go wrong with a request, and how it is told.
+
+use app::layout::{Meta, error_page};
+use axum::{
+    Json,
+    body::to_bytes,
+    extract::Request,
+    http::{StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use serde_json::json;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Also for what is private, so that the two cannot be told apart.
+    #[error("There is no such {0}, or it is not public.")]
+    NotFound(&'static str),
+    #[error("{0}")]
+    BadRequest(String),
+    #[error("Something failed on the server. Its log says what.")]
+    Internal(#[from] anyhow::Error),
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let status = match &self {
+            Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::Internal(error) => {
+                tracing::error!("{error:#}");
+                StatusCode::INTERNAL_SERVER_ERROR
+            }
+        };
+        (status, self.to_string()).into_response()
+    }
+}
+
+/// Turns the text of an error, ours or one of axum's, into JSON for the API and a page elsewhere.
+pub async fn present(request: Request, next: Next) -> Response {
+    let api = request.uri().path().starts_with("/api/");
+    let response = next.run(request).await;
+    let status = response.status();
+    if status.as_u16() < 400 {
+        return response;
+    }
+    let (mut parts, body) = response.into_parts();
+    parts.headers.remove(header::CONTENT_TYPE);
+    parts.headers.remove(header::CONTENT_LENGTH);
+    let title = status.canonical_reason().unwrap_or("Error");
+    let text = to_bytes(body, 1 << 16).await.unwrap_or_default();
+    let message = if text.is_empty() { title.into() } else { String::from_utf8_lossy(&text) };
+    if api {
+        let error = json!({ "error": { "status": status.as_u16(), "message": message } });
+        return (parts, Json(error)).into_response();
+    }
+    let page =
+        super::page(Meta::new(title, &*message), || error_page(title.into(), message.into()));
+    (parts, page).into_response()
+}

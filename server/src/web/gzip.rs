@@ -1,0 +1,41 @@
+//! Replies that are compressed once and sent many times.
+
+use std::io::Read;
+
+use axum::{
+    http::{HeaderMap, HeaderValue, header},
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use flate2::read::GzDecoder;
+
+#[derive(Clone)]
+pub struct Gzipped {
+    pub content_type: &'static str,
+    pub bytes: Bytes,
+}
+
+impl Gzipped {
+    /// Unpacks the bytes for a client whose `request` does not accept gzip.
+    pub fn reply(self, request: &HeaderMap) -> Response {
+        let headers = [
+            (header::CONTENT_TYPE, HeaderValue::from_static(self.content_type)),
+            (header::VARY, HeaderValue::from_static("accept-encoding")),
+        ];
+        if accepts_gzip(request) {
+            let encoding = [(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"))];
+            return (headers, encoding, self.bytes).into_response();
+        }
+        let mut plain = Vec::new();
+        GzDecoder::new(&*self.bytes).read_to_end(&mut plain).expect("we compressed these bytes");
+        (headers, plain).into_response()
+    }
+}
+
+fn accepts_gzip(request: &HeaderMap) -> bool {
+    let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
+    accepted.unwrap_or_default().split(',').any(|coding| {
+        let (name, weight) = coding.split_once(';').unwrap_or((coding, "q=1"));
+        name.trim() == "gzip" && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
+    })
+}
