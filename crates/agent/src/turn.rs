@@ -16,6 +16,8 @@ const MAX_CALLS: usize = 32;
 
 const NO_CALL: &str =
     "Your reply called no tool. Call one to go on, or call submit if you are done.";
+const NO_WRITTEN_CALL: &str = "Your reply called no tool. End it with a call, from <call \
+                               name=\"TOOL\"> to </call>. Call submit if you are done.";
 const CUT_OFF: &str = "Your reply was cut off at the limit on output tokens, so nothing in it was \
                        run. Write less at a time: split a long edit or command into several.";
 const GARBLED: &str = "Your last call could not be read, so it was not run. Make it again, with \
@@ -108,7 +110,9 @@ impl<T: Send> Play<'_, T> {
         }
         self.conversation.messages.push(Message::Assistant(said));
         if calls.is_empty() {
-            return self.correct(if cut_off { CUT_OFF } else { NO_CALL }).await;
+            let no_call =
+                if self.turn.model.endpoint().text_only { NO_WRITTEN_CALL } else { NO_CALL };
+            return self.correct(if cut_off { CUT_OFF } else { no_call }).await;
         }
         for call in calls {
             if self.submission.is_none() && !self.spend.time_left(self.turn.budget).is_zero() {

@@ -28,7 +28,7 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const BYTES_PER_TOKEN: usize = 4;
 
-/// One endpoint. Clones share connections and pacing.
+/// One endpoint. Clones share its pacing.
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
 
@@ -59,6 +59,9 @@ impl Client {
         let http = reqwest::Client::builder()
             .user_agent(concat!("longhaul/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
+            // Some servers close a connection after a stream without saying so. Reusing it would
+            // show as a retry, and a handshake is nothing beside a reply.
+            .pool_max_idle_per_host(0)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(idle)
             .timeout(idle * IDLE_TIMEOUTS_PER_REPLY)
@@ -184,6 +187,9 @@ impl Request<'_> {
     fn reply(&self, answer: Answer, took: Duration) -> Reply {
         let endpoint = self.client.endpoint();
         let Answer { text, reasoning, native, cut_off, tokens, calls } = answer;
+        // Some servers call a reply complete although the limit ended it.
+        let limit = endpoint.max_output_tokens.map(u64::from);
+        let cut_off = cut_off || tokens.is_some_and(|tokens| Some(tokens.output) == limit);
         let estimate = || Tokens {
             input: self.body.len().div_ceil(BYTES_PER_TOKEN) as u64,
             output: (native.iter().map(|item| item.to_string().len()).sum::<usize>())

@@ -1,4 +1,3 @@
-use domain::Event;
 use scripted::Reply;
 use serde_json::json;
 
@@ -37,7 +36,7 @@ async fn a_bug_is_found_and_fixed_in_every_dialect() {
         let played = check(setup, steps).await;
         assert_eq!(played.kinds(), format!("prompt{}", " reply tool".repeat(8)));
         assert_eq!(played.requests[7].results, played.outputs()[..7]);
-        let edited = |event: &&Event| matches!(event, Event::Tool { edited: Some(path), .. } if path == "pkg/sum.py");
+        let edited = |event: &&domain::Event| json!(event)["edited"] == "pkg/sum.py";
         assert_eq!(played.events.iter().filter(edited).count(), 2);
         assert_eq!(played.end.unwrap().submission.unwrap(), "done");
     }

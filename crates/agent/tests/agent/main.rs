@@ -84,7 +84,7 @@ impl Setup {
             may_edit,
             submit: Submit {
                 description: "Ends the turn.",
-                parameters: json!({"type": "object", "properties": {"summary": {"type": "string"}}}),
+                parameters: json!({"type": "object", "properties": {"summary": {}}}),
                 accept: |arguments| Ok(arguments["summary"].as_str().ok_or("no summary")?.into()),
             },
         };

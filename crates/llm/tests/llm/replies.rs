@@ -105,7 +105,10 @@ async fn reasoning_and_signatures_are_passed_back_even_from_storage() {
 
 #[tokio::test]
 async fn fields_that_chat_providers_invent_are_passed_back() {
-    let detail = |text, signature: Option<&str>| json!([{"type": "reasoning.text", "index": 0, "text": text, "signature": signature}]);
+    let detail = |text, signature: Option<&str>| {
+        let detail = json!({"type": "reasoning.text", "text": text, "signature": signature});
+        json!([detail])
+    };
     let call = json!({
         "id": "x", "type": "function", "function": {"name": "bash", "arguments": "{ }"},
         "extra_content": {"google": {"thought_signature": "abc"}},
@@ -119,7 +122,9 @@ async fn fields_that_chat_providers_invent_are_passed_back() {
     let reply = attempt(model.endpoint(Api::Chat)).await.unwrap();
     let body = passed_back(&model, model.endpoint(Api::Chat), &reply).await;
     let details = detail("Look first.", Some("sig"));
-    let expected = json!({"role": "assistant", "content": "", "reasoning_details": details, "tool_calls": [call]});
+    let expected = json!({
+        "role": "assistant", "content": "", "reasoning_details": details, "tool_calls": [call],
+    });
     assert_eq!(body["messages"][2], expected);
 }
 
@@ -131,6 +136,16 @@ async fn a_cut_off_reply_has_no_calls_even_if_they_parse() {
         let reply = attempt(endpoint.clone()).await.unwrap();
         assert!(reply.cut_off && reply.calls.is_empty());
         passed_back(&model, endpoint, &reply).await;
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_fills_the_limit_is_cut_off_whatever_the_server_says() {
+    let model = replying([Reply::bash("ls")]).await;
+    for (limit, cut_off) in [(10, true), (11, false)] {
+        let endpoint =
+            Endpoint { max_output_tokens: Some(limit), ..model.endpoint(Api::Responses) };
+        assert_eq!(attempt(endpoint).await.unwrap().cut_off, cut_off);
     }
 }
 
