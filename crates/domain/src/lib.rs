@@ -1,6 +1,7 @@
 //! Longhaul's words and all of its scoring. No I/O, so it also runs in the browser.
 
 mod endpoint;
+mod history;
 mod id;
 mod report;
 mod round;
@@ -16,6 +17,7 @@ mod usage;
 mod view;
 
 pub use endpoint::*;
+pub use history::*;
 pub use id::*;
 pub use report::*;
 pub use round::*;

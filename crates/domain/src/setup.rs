@@ -62,7 +62,7 @@ pub struct Budget {
     pub tokens: u64,
     /// US dollars.
     pub cost: Option<f64>,
-    /// Leaves out pacing, failed requests and the waits between them.
+    /// Leaves out waiting for the endpoint.
     pub seconds: u32,
 }
 

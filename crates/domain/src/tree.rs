@@ -155,31 +155,3 @@ impl<P: AsRef<str>> FromIterator<(P, File)> for Tree {
 pub fn needed(changes: &[Change]) -> impl Iterator<Item = Digest> {
     changes.iter().filter_map(|change| Some(change.new?.digest))
 }
-
-/// The maintainers' own code states, base first and oracle last.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct History(pub Vec<Revision>);
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Revision {
-    /// A release number or a commit.
-    pub label: String,
-    /// From the revision before, or from nothing for the base.
-    pub changes: Vec<Change>,
-}
-
-impl History {
-    pub fn oracle(&self) -> usize {
-        self.0.len() - 1
-    }
-
-    pub fn needed(&self) -> impl Iterator<Item = Digest> {
-        self.0.iter().flat_map(|revision| needed(&revision.changes))
-    }
-
-    pub fn tree(&self, revision: usize, contents: &Contents) -> Tree {
-        let mut tree = Tree::default();
-        self.0[..=revision].iter().for_each(|revision| tree.apply(&revision.changes, contents));
-        tree
-    }
-}

@@ -45,7 +45,7 @@ impl Sandbox {
             self.control(&format!("cd {WORKSPACE} && {remove}"), &gone, 4 << 10).await?;
         }
         let files = changes.iter().filter_map(|c| Some((c.path.as_str(), tree.get(&c.path)?)));
-        let archive = pack(files).map_err(|error| Fault(format!("cannot pack code: {error}")))?;
+        let archive = pack(files)?;
         let script = format!("cd {WORKSPACE} && tar -x && {{ {LIST}; }}");
         let listing = self.control(&script, &archive, MAX_LISTING_BYTES).await?;
         self.held = (tree.clone(), parse_listing(&listing));
@@ -84,9 +84,15 @@ impl Sandbox {
         if !wanted.is_empty() {
             let script = "tar -c --hard-dereference --no-recursion --null -T - 2>/dev/null";
             let archive = self.control(script, &wanted, 2 * MAX_CHANGED_BYTES as usize).await?;
-            unpack(&archive, &mut tree).map_err(|e| Fault(format!("cannot read code: {e}")))?;
+            unpack(&archive, &mut tree)?;
         }
         Ok(Snapshot { tree, left_out })
+    }
+
+    /// Writes files into a folder outside the workspace.
+    pub async fn put(&mut self, folder: &str, files: &Tree) -> Result<(), Fault> {
+        let script = format!("mkdir -p {0} && tar -xC {0}", quote(folder));
+        self.control(&script, &pack(files.iter())?, 4 << 10).await.map(drop)
     }
 
     /// A regular file of at most `most` bytes, or `None`.
@@ -94,6 +100,12 @@ impl Sandbox {
         let script = format!("[ -f {0} ] && head -c {1} -- {0}", quote(path), most + 2);
         let output = self.tool(&script, &[], most, Duration::from_secs(60)).await?;
         Ok(output.succeeded().then(|| output.whole()).flatten())
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Self(format!("a file transfer failed: {error}"))
     }
 }
 

@@ -43,10 +43,14 @@ impl Docker {
         let pull = self.api.create_image(Some(options), None, None).try_for_each(async |_| Ok(()));
         pull.await.map_err(|e| Fault(format!("the image {name} cannot be pulled: {e}{fix}")))?;
         if name == BASE_IMAGE {
-            let options = TagImageOptions { repo: Some(name.into()), tag: None };
-            self.api.tag_image(source, Some(options)).await?;
+            self.tag(source, name).await?;
         }
         self.image(name).await?.ok_or_else(|| Fault(format!("the image {name} is missing")))
+    }
+
+    pub async fn tag(&self, image: &str, name: &str) -> Result<(), Fault> {
+        let options = TagImageOptions { repo: Some(name.into()), tag: None };
+        Ok(self.api.tag_image(image, Some(options)).await?)
     }
 
     pub async fn build_on(&self, image: &str) -> Result<Builder, Fault> {
@@ -73,18 +77,16 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub async fn run(&mut self, script: &str, input: &[u8]) -> Output {
-        self.shell.run(script, input, 4 << 10, Duration::from_secs(3600)).await
+    /// At most `keep` bytes of the output are kept.
+    pub async fn run(&mut self, script: &str, input: &[u8], keep: usize) -> Output {
+        self.shell.run(script, input, keep, Duration::from_secs(3600)).await
     }
 
-    /// Saves the files as an image, and gives its id.
-    pub async fn commit(self, repository: &str, tag: &str) -> Result<String, Fault> {
-        let options = CommitContainerOptions {
-            container: Some(self.container.id.clone()),
-            repo: Some(repository.into()),
-            tag: Some(tag.into()),
-            ..Default::default()
-        };
-        Ok(self.api.commit_container(options, ContainerConfig::default()).await?.id)
+    /// Saves the files as an image with these `NAME=value` variables added, and gives its id.
+    pub async fn commit(self, env: Vec<String>) -> Result<String, Fault> {
+        let container = Some(self.container.id.clone());
+        let options = CommitContainerOptions { container, ..Default::default() };
+        let config = ContainerConfig { env: Some(env), ..Default::default() };
+        Ok(self.api.commit_container(options, config).await?.id)
     }
 }

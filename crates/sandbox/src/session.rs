@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use domain::{Limits, Tree};
+use domain::{Limits, Task, Tree};
 use tokio::task::JoinHandle;
 
 use crate::{End, Engine, Fault, Output, WORKSPACE, channel::Channel, files::Listing, quote};
@@ -28,6 +28,10 @@ pub struct Spec {
 }
 
 impl Spec {
+    pub fn of(task: &Task, image: &str, limits: Limits) -> Self {
+        Self { image: image.into(), limits, env: task.env.clone(), activate: task.activate.clone() }
+    }
+
     fn prelude(&self) -> String {
         let exports = self.env.iter().map(|(name, value)| quote(&format!("{name}={value}")));
         format!(

@@ -14,6 +14,9 @@ use crate::{
     trials::{Tally, read_trial},
 };
 
+/// How many of a round's flags a trial lists. The round itself has them all.
+const FLAGS_A_ROUND: usize = 20;
+
 /// The trial was paused, cancelled or given to another worker, and nothing was written.
 #[derive(Debug, thiserror::Error)]
 #[error("the lease on the trial has ended")]
@@ -107,7 +110,7 @@ impl Lease {
         )
         .bind(Json(Vec::from_iter(tested().map(|ci| ci.passing))))
         .bind(Json(Vec::from_iter(tested().skip(1).map(|ci| ci.regressed.len()))))
-        .bind(Json(Vec::from_iter(edits.flat_map(|edit| &edit.flags))))
+        .bind(Json(Vec::from_iter(edits.flat_map(|edit| edit.flags.iter().take(FLAGS_A_ROUND)))))
         .bind(rounds.iter().map(Round::ms).sum::<u64>() as i64)
         .bind(self.key)
         .execute(&mut *write.tx)

@@ -49,8 +49,7 @@ impl Store {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             let folder = folder.canonicalize()?;
             // sqlx does not keep two processes from migrating at once.
-            let lock = fs::File::create(folder.join("open.lock"))?;
-            let _lock = tokio::task::spawn_blocking(|| lock.lock().map(|()| lock)).await??;
+            let _lock = lock(&folder, "open").await?;
             let options = SqliteConnectOptions::new()
                 .filename(folder.join("longhaul.db"))
                 .create_if_missing(true)
@@ -74,9 +73,28 @@ impl Store {
         &self.folder
     }
 
+    /// Waits for a lock that all processes on this folder share. Dropping the file frees it.
+    pub async fn lock(&self, name: &str) -> Result<fs::File> {
+        lock(&self.folder, name).await
+    }
+
     /// Takes the write lock at the start, since another process may share the database.
     async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
         Ok(self.writer.begin_with("BEGIN IMMEDIATE").await?)
+    }
+}
+
+async fn lock(folder: &Path, name: &str) -> Result<fs::File> {
+    fs::create_dir_all(folder.join("locks"))?;
+    let file = fs::File::create(folder.join("locks").join(name))?;
+    // Polled, since a thread that blocks on the lock could not be cancelled.
+    loop {
+        match file.try_lock() {
+            Err(fs::TryLockError::WouldBlock) => {
+                tokio::time::sleep(Duration::from_millis(20)).await
+            }
+            result => return Ok(result.map(|()| file)?),
+        }
     }
 }
 

@@ -1,1 +1,31 @@
+//! Suite files, the code that they name, and the images that their tests run in.
 
+mod environment;
+mod file;
+mod git;
+mod pip;
+mod pypi;
+
+use anyhow::{Result, ensure};
+use domain::{History, MAX_TREE_BYTES, Source};
+use sandbox::Docker;
+
+pub use environment::{build_environment, restore_environment};
+pub use file::{STARTER, load, parse};
+
+/// Fetches every code state of a task. None of its code runs.
+pub async fn fetch(source: &Source, docker: &Docker) -> Result<History> {
+    match source {
+        Source::Pypi { pypi, releases, sha256 } => {
+            pypi::history(docker, pypi, releases, sha256).await
+        }
+        Source::Git { git, base, oracle } => git::history(git, base, oracle).await,
+    }
+}
+
+/// A history is held in memory while its task is played.
+fn check_size(bytes: u64) -> Result<()> {
+    let most = MAX_TREE_BYTES >> 20;
+    ensure!(bytes <= MAX_TREE_BYTES, "the task's code is over the limit of {most} MB");
+    Ok(())
+}

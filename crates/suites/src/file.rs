@@ -1,0 +1,186 @@
+//! The suite file.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs,
+    io::Read,
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use domain::{Budget, Limits, Protocol, Setup, Source, Suite, Task, is_plain_path};
+use serde::Deserialize;
+
+/// The name of the suite that is built in.
+pub const STARTER: &str = "starter";
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SuiteFile {
+    name: Option<String>,
+    protocol: String,
+    #[serde(default)]
+    description: String,
+    rounds: Option<u32>,
+    #[serde(default)]
+    budget: Budget,
+    #[serde(default)]
+    limits: Limits,
+    #[serde(default)]
+    task: Vec<TaskEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TaskEntry {
+    id: String,
+    source: SourceEntry,
+    test_paths: Option<Vec<String>>,
+    test_command: Option<Vec<String>>,
+    test_dependencies: Option<Vec<String>>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    image: Option<String>,
+    #[serde(default)]
+    build: Vec<String>,
+    activate: Option<String>,
+}
+
+/// Flat, because serde's own message for an untagged enum names no cause.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SourceEntry {
+    pypi: Option<String>,
+    releases: Option<Vec<String>>,
+    #[serde(default)]
+    sha256: BTreeMap<String, String>,
+    git: Option<String>,
+    base: Option<String>,
+    oracle: Option<String>,
+}
+
+/// Reads a suite file, a folder with a `suite.toml`, or the built-in suite by its name.
+pub fn load(source: &Path, name: Option<&str>) -> Result<Suite> {
+    let path = if source.is_dir() { source.join("suite.toml") } else { source.into() };
+    if source == Path::new(STARTER) && !path.exists() {
+        return parse(include_str!("../starter.toml"), source, name);
+    }
+    let read = || {
+        let mut text = String::new();
+        fs::File::open(&path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)?;
+        ensure!(text.len() as u64 <= MAX_FILE_BYTES, "it is over {} MB", MAX_FILE_BYTES >> 20);
+        parse(&text, std::path::absolute(&path)?.parent().unwrap_or(source), name)
+    };
+    read().with_context(|| format!("cannot read the suite file {}", path.display()))
+}
+
+/// Git paths are relative to `folder`. A `name` replaces the file's own.
+pub fn parse(text: &str, folder: &Path, name: Option<&str>) -> Result<Suite> {
+    let file: SuiteFile = toml::from_str(text)?;
+    let name = name.map(str::to_owned).or(file.name).context("the suite needs a `name`")?;
+    check_name(&name).context("the suite's name")?;
+    let protocol = match file.protocol.trim().to_lowercase().as_str() {
+        "evolution" => Protocol::Evolution,
+        other => bail!("the protocol is {other:?}, and must be \"evolution\""),
+    };
+    let mut setup = Setup { budget: file.budget, limits: file.limits, ..Setup::default() };
+    setup.rounds = file.rounds.unwrap_or(setup.rounds);
+    setup.validate().map_err(anyhow::Error::msg)?;
+
+    ensure!(!file.task.is_empty(), "the suite has no [[task]]");
+    let (mut ids, mut tasks) = (HashSet::new(), Vec::new());
+    for entry in file.task {
+        let id = entry.id.clone();
+        ensure!(ids.insert(id.clone()), "two tasks have the id {id:?}");
+        tasks.push(task(entry, folder).with_context(|| format!("task {id:?}"))?);
+    }
+    Ok(Suite { name, protocol, description: file.description, setup, tasks })
+}
+
+fn task(entry: TaskEntry, folder: &Path) -> Result<Task> {
+    let TaskEntry { id, env, image, build, activate, .. } = entry;
+    check_name(&id).context("its id")?;
+    let test_paths = entry.test_paths.unwrap_or_else(|| vec!["tests".into()]);
+    let test_paths: Vec<_> = (test_paths.iter())
+        .map(|path| path.replace('\\', "/").trim_start_matches("./").trim_end_matches('/').into())
+        .collect();
+    ensure!(!test_paths.is_empty(), "test_paths is empty");
+    if let Some(path) = test_paths.iter().find(|path: &&String| !is_plain_path(path)) {
+        bail!("the test path {path:?} must name a file or folder inside the repository");
+    }
+    let test_command = entry.test_command.unwrap_or_else(|| {
+        let pytest = ["python", "-m", "pytest", "--continue-on-collection-errors"];
+        pytest.map(String::from).into_iter().chain(test_paths.clone()).collect()
+    });
+    ensure!(
+        test_command.first().is_some_and(|program| !program.contains(' ')),
+        "test_command must be a list of words, such as [\"python\", \"-m\", \"pytest\"]"
+    );
+    let is_variable = |name: &str| {
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    if let Some(name) = env.keys().find(|name| !is_variable(name)) {
+        bail!("{name:?} cannot be the name of an environment variable");
+    }
+    let pytest = image.is_none().then(|| "pytest==8.3.5".to_owned());
+    let test_dependencies = entry.test_dependencies.unwrap_or_else(|| Vec::from_iter(pytest));
+    let source = source(entry.source, folder)?;
+    Ok(Task {
+        id,
+        source,
+        test_paths,
+        test_command,
+        test_dependencies,
+        env,
+        image,
+        build,
+        activate,
+    })
+}
+
+fn source(entry: SourceEntry, folder: &Path) -> Result<Source> {
+    let SourceEntry { pypi, releases, mut sha256, git, base, oracle } = entry;
+    match ((pypi, releases), (git, base, oracle)) {
+        ((Some(pypi), Some(releases)), (None, None, None)) => {
+            check_name(&pypi).context("its PyPI project")?;
+            ensure!(releases.len() >= 2, "`releases` needs at least a base and an oracle");
+            for (release, hash) in &mut sha256 {
+                ensure!(
+                    releases.contains(release),
+                    "sha256 pins {release:?}, not a listed release"
+                );
+                hash.make_ascii_lowercase();
+                let is_hash = hash.len() == 64 && hash.chars().all(|c| c.is_ascii_hexdigit());
+                ensure!(is_hash, "the sha256 of {release} must be 64 hexadecimal digits");
+            }
+            Ok(Source::Pypi { pypi, releases, sha256 })
+        }
+        ((None, None), (Some(git), Some(base), Some(oracle))) if sha256.is_empty() => {
+            let host = git.strip_prefix("http").and_then(|url| url.split('/').nth(2));
+            ensure!(
+                !host.is_some_and(|host| host.contains('@')),
+                "the git URL holds a login, which pages would show: use git's credential helper"
+            );
+            let git = match folder.join(&git).canonicalize() {
+                Ok(path) => path.to_string_lossy().into_owned(),
+                Err(_) if git.contains(':') => git,
+                Err(error) => bail!("the git repository {}: {error}", folder.join(git).display()),
+            };
+            Ok(Source::Git { git, base, oracle })
+        }
+        _ => bail!("its source must be {{ pypi, releases }} or {{ git, base, oracle }}"),
+    }
+}
+
+/// Names stand in URLs and on command lines as they are.
+fn check_name(name: &str) -> Result<()> {
+    ensure!(
+        name.len() <= 200
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)),
+        "{name:?} must start with a letter or digit, and hold at most 200 of those, `.`, `_` and `-`"
+    );
+    Ok(())
+}

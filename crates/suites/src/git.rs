@@ -1,0 +1,108 @@
+//! A task's history from a git repository.
+
+use std::{collections::HashMap, path::Path, process::Stdio};
+
+use anyhow::{Context, Result, ensure};
+use domain::{File, FileKind, History, Tree, is_plain_path};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    process::{Child, ChildStdin, ChildStdout, Command},
+};
+
+const MAX_COMMITS: usize = 10_000;
+
+/// The base, then each commit on the way to the oracle by first parents.
+pub async fn history(source: &str, base: &str, oracle: &str) -> Result<History> {
+    let clone = tempfile::tempdir()?;
+    let mut repository = Path::new(source);
+    if !repository.is_dir() {
+        repository = clone.path();
+        git(repository, &["clone", "--mirror", "--template=", "--", source, "."]).await?;
+    }
+    let (base, oracle) = (commit(repository, base).await?, commit(repository, oracle).await?);
+    let is_ancestor = git(repository, &["merge-base", "--is-ancestor", &base, &oracle]).await;
+    ensure!(is_ancestor.is_ok() && base != oracle, "the base must be an ancestor of the oracle");
+    let span = format!("{base}..{oracle}");
+    let later = git(repository, &["rev-list", "--first-parent", "--reverse", &span]).await?;
+    ensure!(later.lines().count() <= MAX_COMMITS, "the span has over {MAX_COMMITS} commits");
+
+    let nothing = git(repository, &["hash-object", "-t", "tree", "--stdin"]).await?;
+    let (mut previous, mut tree) = (nothing.trim(), Tree::default());
+    let (mut history, mut objects) = (History::default(), Objects::open(repository)?);
+    for commit in [base.as_str()].into_iter().chain(later.lines()) {
+        let before = tree.clone();
+        let diff = ["diff-tree", "-r", "-z", "--no-renames", previous, commit];
+        let diff = git(repository, &diff).await?;
+        let mut fields = diff.split('\0');
+        while let (Some(record), Some(path)) = (fields.next(), fields.next()) {
+            let kind = match record.split(' ').nth(1) {
+                Some("100644") => Some(FileKind::Plain),
+                Some("100755") => Some(FileKind::Executable),
+                Some("120000") => Some(FileKind::Link),
+                _ => None, // Deleted, or a submodule.
+            };
+            match kind.zip(record.split(' ').nth(3)).filter(|_| is_plain_path(path)) {
+                Some((kind, id)) => tree.insert(path, objects.file(kind, id).await?),
+                None => tree.remove(path),
+            }
+        }
+        history.push(&commit[..12], &before, &tree);
+        previous = commit;
+    }
+    Ok(history)
+}
+
+async fn commit(repository: &Path, name: &str) -> Result<String> {
+    let find = ["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")];
+    let id = git(repository, &find).await.with_context(|| format!("no commit {name:?}"))?;
+    Ok(id.trim().into())
+}
+
+fn command(repository: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new("git");
+    command.current_dir(repository).args(arguments).env("GIT_TERMINAL_PROMPT", "0");
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    command
+}
+
+async fn git(repository: &Path, arguments: &[&str]) -> Result<String> {
+    let output = command(repository, arguments).output().await.context("cannot run git")?;
+    let cause = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "git {}: {}", arguments[0], cause.trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Reads objects as they are stored. `git archive` would apply the repository's attributes.
+struct Objects {
+    _git: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+    seen: HashMap<String, File>,
+    bytes: u64,
+}
+
+impl Objects {
+    fn open(repository: &Path) -> Result<Self> {
+        let mut command = command(repository, &["cat-file", "--batch"]);
+        let mut git = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let (input, output) = git.stdin.take().zip(git.stdout.take()).context("no pipes to git")?;
+        Ok(Self { _git: git, input, output: BufReader::new(output), seen: [].into(), bytes: 0 })
+    }
+
+    async fn file(&mut self, kind: FileKind, id: &str) -> Result<File> {
+        if let Some(file) = self.seen.get(id).filter(|file| file.entry.kind == kind) {
+            return Ok(file.clone());
+        }
+        self.input.write_all(format!("{id}\n").as_bytes()).await?;
+        let mut header = String::new();
+        self.output.read_line(&mut header).await?;
+        let size = header.split_whitespace().nth(2).and_then(|size| size.parse::<usize>().ok());
+        let size = size.with_context(|| format!("the repository lacks the object {id}"))?;
+        self.bytes += size as u64;
+        crate::check_size(self.bytes)?;
+        let mut data = vec![0; size + 1];
+        self.output.read_exact(&mut data).await?;
+        data.pop();
+        Ok(self.seen.entry(id.into()).insert_entry(File::new(kind, data)).get().clone())
+    }
+}
