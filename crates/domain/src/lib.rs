@@ -1,8 +1,11 @@
 //! Longhaul's words and all of its scoring. No I/O, so it also runs in the browser.
 
+mod board;
 mod endpoint;
+mod estimate;
 mod history;
 mod id;
+mod order;
 mod report;
 mod round;
 mod run;
@@ -16,9 +19,12 @@ mod trial;
 mod usage;
 mod view;
 
+pub use board::*;
 pub use endpoint::*;
+pub use estimate::*;
 pub use history::*;
 pub use id::*;
+pub use order::*;
 pub use report::*;
 pub use round::*;
 pub use run::*;

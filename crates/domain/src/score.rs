@@ -64,8 +64,11 @@ pub fn weights(gamma: f64, rounds: usize) -> Vec<f64> {
 }
 
 pub fn evoscore(curve: &[f64], gamma: f64) -> f64 {
-    let weights = weights(gamma, curve.len());
-    let weighted: f64 = curve.iter().zip(&weights).map(|(change, weight)| change * weight).sum();
+    weigh(curve, &weights(gamma, curve.len()))
+}
+
+pub(crate) fn weigh(curve: &[f64], weights: &[f64]) -> f64 {
+    let weighted: f64 = curve.iter().zip(weights).map(|(change, weight)| change * weight).sum();
     // The weights add up to 1 only to within rounding, and a flat curve of 1 must score 1.
     weighted / weights.iter().sum::<f64>()
 }

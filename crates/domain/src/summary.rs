@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Metrics, Run, Score, Trial, Usage, suite_version};
+use crate::{Digest, Estimate, Metrics, Run, Score, Trial, Usage, evoscores, suite_version};
 
 /// All that a board needs to know of a run's trials.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,14 @@ pub struct Coverage {
     pub scored: u32,
     pub unscored: u32,
     pub total: u32,
+}
+
+/// Means over trials, so that replicates do not make a run look dearer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    pub cost: Option<f64>,
+    pub tokens: Option<f64>,
+    pub ms: Option<f64>,
 }
 
 impl Summary {
@@ -56,5 +64,27 @@ impl Summary {
 
     pub fn metrics(&self, gamma: f64) -> Metrics {
         self.score.as_ref().map(|score| score.metrics(gamma)).unwrap_or_default()
+    }
+
+    /// The EvoScore of each of `tasks`.
+    pub fn by_task(&self, gamma: f64) -> Vec<f64> {
+        evoscores(self.tasks.values().map(|score| &*score.curve), gamma)
+    }
+
+    /// The EvoScore of [`Self::metrics`], with its interval.
+    pub fn estimate(&self, gamma: f64) -> Option<Estimate> {
+        let margin = Estimate::of(self.by_task(gamma).into_iter())?.margin;
+        Some(Estimate { mean: self.metrics(gamma).evoscore?, margin })
+    }
+
+    /// What a trial spent on average. Unknown while some are not scored, since they spend too.
+    pub fn spend(&self) -> Spend {
+        let Coverage { scored, total, .. } = self.coverage;
+        let each = |sum: f64| (scored > 0 && scored == total).then(|| sum / f64::from(scored));
+        Spend {
+            cost: self.usage.cost.and_then(each),
+            tokens: self.usage.tokens.and_then(|tokens| each(tokens.total() as f64)),
+            ms: each(self.ms as f64),
+        }
     }
 }

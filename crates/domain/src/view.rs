@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Coverage, Digest, Metrics, Run, Summary, Trial, Usage};
+use crate::{
+    Agent, Board, Coverage, Digest, Entrant, Horizon, Metrics, Provenance, Run, RunId, Summary,
+    Trial, Usage,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunView {
@@ -44,5 +47,88 @@ impl RunView {
 impl TrialView {
     pub fn new(run: &Run, trial: Trial, gamma: f64) -> Self {
         Self { metrics: trial.metrics(run.spec.setup.rounds, gamma), trial }
+    }
+}
+
+/// A row of a board. It is flat, so that it is also a line of CSV.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RowView {
+    /// The key of the group that it ranks in.
+    pub setup: Option<String>,
+    pub rank: Option<u32>,
+    pub id: RunId,
+    pub name: String,
+    pub agent: Agent,
+    pub model: Option<String>,
+    pub provider: Option<String>,
+    pub released: Option<String>,
+    pub gamma: f64,
+    pub evoscore: Option<f64>,
+    pub evoscore_low: Option<f64>,
+    pub evoscore_high: Option<f64>,
+    pub zero_regression: Option<f64>,
+    pub zero_regression_by_count: Option<f64>,
+    pub solved: Option<f64>,
+    pub horizon: Option<Horizon>,
+    pub cost_per_trial: Option<f64>,
+    pub tokens_per_trial: Option<f64>,
+    pub ms_per_trial: Option<f64>,
+    pub trials_scored: u32,
+    pub trials: u32,
+    pub provenance: Provenance,
+    pub flags: u32,
+}
+
+impl RowView {
+    fn unranked(Entrant { run, summary }: &Entrant, gamma: f64) -> Self {
+        let (metrics, spend) = (summary.metrics(gamma), summary.spend());
+        let bounds = summary.estimate(gamma).and_then(|score| score.bounds());
+        let endpoint = run.spec.endpoint.as_ref();
+        Self {
+            setup: None,
+            rank: None,
+            id: run.id.clone(),
+            name: run.spec.name.clone(),
+            agent: run.spec.agent,
+            model: endpoint.map(|endpoint| endpoint.model.clone()),
+            provider: endpoint.and_then(|endpoint| endpoint.provider.clone()),
+            released: endpoint.and_then(|endpoint| endpoint.released.clone()),
+            gamma,
+            evoscore: metrics.evoscore,
+            evoscore_low: bounds.map(|(low, _)| low),
+            evoscore_high: bounds.map(|(_, high)| high),
+            zero_regression: metrics.zero_regression,
+            zero_regression_by_count: metrics.zero_regression_by_count,
+            solved: metrics.solved,
+            horizon: None,
+            cost_per_trial: spend.cost,
+            tokens_per_trial: spend.tokens,
+            ms_per_trial: spend.ms,
+            trials_scored: summary.coverage.scored,
+            trials: summary.coverage.total,
+            provenance: run.spec.provenance,
+            flags: summary.flags,
+        }
+    }
+}
+
+impl Board {
+    /// Each group's rows, best score first, and then the runs that do not rank.
+    pub fn view(&self, gamma: f64) -> Vec<RowView> {
+        let mut rows = Vec::new();
+        for group in &self.groups {
+            let horizons = group.horizons();
+            for (entrant, standing) in group.rows(gamma) {
+                let at = group.entrants.iter().position(|other| other.run.id == entrant.run.id);
+                rows.push(RowView {
+                    setup: Some(group.key()),
+                    rank: standing.rank,
+                    horizon: at.map(|at| horizons[at]),
+                    ..RowView::unranked(entrant, gamma)
+                });
+            }
+        }
+        rows.extend(self.unranked.iter().map(|entrant| RowView::unranked(entrant, gamma)));
+        rows
     }
 }

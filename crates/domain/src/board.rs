@@ -1,0 +1,154 @@
+//! Which runs rank together, and how.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Digest, Estimate, Horizon, Provenance, Run, Setup, Summary, best_first, correlation, evoscores,
+    horizons,
+};
+
+/// A suite's runs, sorted into those that may be compared.
+#[derive(Clone, Debug)]
+pub struct Board {
+    /// The suite's current version and own setup first, if that has runs.
+    pub groups: Vec<Group>,
+    /// Runs that are open, incomplete, or of chosen tasks only.
+    pub unranked: Vec<Entrant>,
+}
+
+/// Whole runs of one suite version under one setup. Never empty.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub version: Digest,
+    pub setup: Setup,
+    pub entrants: Vec<Entrant>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entrant {
+    pub run: Run,
+    pub summary: Summary,
+}
+
+/// Where a run stands in its group at some γ.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub score: Estimate,
+    /// 1 plus the number of runs that beat it. A baseline has none, and beats nobody.
+    pub rank: Option<u32>,
+}
+
+impl Board {
+    /// `version` and `setup` are the suite's own, as it is now.
+    pub fn new(runs: Vec<(Run, Summary)>, version: Option<Digest>, setup: Setup) -> Self {
+        let (mut groups, mut unranked) = (Vec::<Group>::new(), Vec::new());
+        for (run, summary) in runs {
+            let covered = match run.spec.provenance {
+                Provenance::Measured => summary.version,
+            };
+            let (setup, entrant) = (run.spec.setup, Entrant { run, summary });
+            let Some(version) = covered else {
+                unranked.push(entrant);
+                continue;
+            };
+            match groups.iter_mut().find(|group| (group.version, group.setup) == (version, setup)) {
+                Some(group) => group.entrants.push(entrant),
+                None => groups.push(Group { version, setup, entrants: vec![entrant] }),
+            }
+        }
+        groups.sort_by_key(|group| {
+            Reverse((Some(group.version) == version, group.setup == setup, group.entrants.len()))
+        });
+        Self { groups, unranked }
+    }
+}
+
+impl Entrant {
+    /// Normalized change by round, as a mean over the tasks that are scored.
+    pub fn curve(&self) -> &[f64] {
+        self.summary.score.as_ref().map_or(&[], |score| &score.curve)
+    }
+
+    pub fn is_baseline(&self) -> bool {
+        self.run.spec.agent.is_baseline()
+    }
+}
+
+impl Group {
+    /// Names the group in addresses and downloads.
+    pub fn key(&self) -> String {
+        Digest::of_json(&(self.version, self.setup)).short()
+    }
+
+    pub fn tasks(&self) -> impl ExactSizeIterator<Item = &String> {
+        self.entrants[0].summary.tasks.keys()
+    }
+
+    /// The board's rows, best score first.
+    pub fn rows(&self, gamma: f64) -> Vec<(&Entrant, Standing)> {
+        let standings = self.standings(gamma);
+        let scores = Vec::from_iter(standings.iter().map(|standing| standing.score.mean));
+        best_first(&scores).into_iter().map(|at| (&self.entrants[at], standings[at])).collect()
+    }
+
+    /// In the order of `entrants`.
+    pub fn standings(&self, gamma: f64) -> Vec<Standing> {
+        let field = Vec::from_iter(self.entrants.iter().filter_map(|entrant| {
+            Some((entrant, entrant.summary.estimate(gamma)?, entrant.summary.by_task(gamma)))
+        }));
+        let standing = |(entrant, score, tasks): &(&Entrant, Estimate, Vec<f64>)| {
+            let beaten_by = (field.iter())
+                .filter(|(rival, theirs, _)| !rival.is_baseline() && theirs.mean > score.mean)
+                .filter_map(|(_, _, theirs)| Estimate::paired(theirs, tasks))
+                .filter(|lead| lead.is_positive());
+            let rank = (!entrant.is_baseline()).then(|| 1 + beaten_by.count() as u32);
+            Standing { score: *score, rank }
+        };
+        field.iter().map(standing).collect()
+    }
+
+    /// In the order of `entrants`.
+    pub fn horizons(&self) -> Vec<Horizon> {
+        horizons(&Vec::from_iter(self.entrants.iter().map(Entrant::curve)))
+    }
+
+    /// How the models did on one task, baselines aside. `None` if none played it.
+    pub fn spread(&self, task: &str, gamma: f64) -> Option<Spread> {
+        let (mut own, mut whole) = (Vec::new(), Vec::new());
+        for model in self.entrants.iter().filter(|entrant| !entrant.is_baseline()) {
+            own.push(&*model.summary.tasks.get(task)?.curve);
+            whole.push(model.curve());
+        }
+        let (scores, tasks) = (evoscores(own, gamma), self.tasks().len() as f64);
+        let rest = scores.iter().zip(evoscores(whole, gamma));
+        let pairs = Vec::from_iter(rest.map(|(&own, whole)| (own, whole * tasks - own)));
+        Some(Spread {
+            models: scores.len(),
+            lowest: scores.iter().copied().reduce(f64::min)?,
+            highest: scores.iter().copied().reduce(f64::max)?,
+            agreement: correlation(&pairs),
+        })
+    }
+}
+
+/// The models' scores on one task.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Spread {
+    pub models: usize,
+    pub lowest: f64,
+    pub highest: f64,
+    /// The correlation of a model's score here with its score on the other tasks.
+    pub agreement: Option<f64>,
+}
+
+impl Spread {
+    /// The least range of scores at which a task counts as telling models apart.
+    pub const WIDE: f64 = 0.1;
+
+    /// Unknown until two models have played the task.
+    pub fn separates(&self) -> Option<bool> {
+        (self.models > 1).then_some(self.highest - self.lowest >= Self::WIDE)
+    }
+}

@@ -1,0 +1,63 @@
+//! How sure a mean over tasks is.
+
+use serde::{Deserialize, Serialize};
+
+/// With fewer tasks no interval is given, and no run is said to beat another.
+pub const MIN_TASKS: usize = 5;
+
+/// Scores that are closer than this differ only by rounding.
+pub(crate) const EPSILON: f64 = 1e-9;
+
+/// A mean over tasks, with its 95% Student's t interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub mean: f64,
+    /// Half the interval's width. `None` with fewer than [`MIN_TASKS`] tasks.
+    pub margin: Option<f64>,
+}
+
+impl Estimate {
+    /// From one value for each task. `None` with no task.
+    pub fn of(values: impl ExactSizeIterator<Item = f64> + Clone) -> Option<Self> {
+        let tasks = values.len();
+        let n = tasks as f64;
+        let mean = values.clone().sum::<f64>() / n;
+        let margin = (tasks >= MIN_TASKS).then(|| {
+            let variance = values.map(|value| (value - mean).powi(2)).sum::<f64>() / (n - 1.0);
+            critical_t(n - 1.0) * (variance / n).sqrt()
+        });
+        (tasks > 0).then_some(Self { mean, margin })
+    }
+
+    /// The mean of `a` less `b`, which hold the same tasks in the same order.
+    pub fn paired(a: &[f64], b: &[f64]) -> Option<Self> {
+        Self::of(a.iter().zip(b).map(|(a, b)| a - b))
+    }
+
+    /// Whether the whole interval lies above zero. Of a difference, this is the paired t-test.
+    pub fn is_positive(self) -> bool {
+        self.margin.is_some_and(|margin| self.mean - margin > EPSILON)
+    }
+
+    /// The ends of a score's interval, within the range that a score can have.
+    pub fn bounds(self) -> Option<(f64, f64)> {
+        self.margin.map(|margin| ((self.mean - margin).max(-1.0), (self.mean + margin).min(1.0)))
+    }
+}
+
+/// The 97.5th percentile of Student's t, by its Cornish-Fisher series in 1/`freedom`.
+/// From 4 degrees of freedom up, it is right to 0.001.
+fn critical_t(freedom: f64) -> f64 {
+    let terms = [1.959_964, 2.372_271, 2.822_499, 2.555_850, 1.589_534, 0.732_899];
+    terms.iter().rev().fold(0.0, |sum, term| sum / freedom + term)
+}
+
+/// Pearson's r. `None` with too few pairs, or when either side is constant.
+pub fn correlation(pairs: &[(f64, f64)]) -> Option<f64> {
+    let mean = |part: &dyn Fn(f64, f64) -> f64| {
+        pairs.iter().map(|&(x, y)| part(x, y)).sum::<f64>() / pairs.len() as f64
+    };
+    let (x0, y0) = (mean(&|x, _| x), mean(&|_, y| y));
+    let scale = (mean(&|x, _| (x - x0).powi(2)) * mean(&|_, y| (y - y0).powi(2))).sqrt();
+    (pairs.len() >= 5 && scale > EPSILON).then(|| mean(&|x, y| (x - x0) * (y - y0)) / scale)
+}
