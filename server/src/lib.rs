@@ -1,3 +1,5 @@
 //! The `longhaul` program: command line, HTTP and worker.
 
+pub mod cli;
 pub mod web;
+pub mod worker;

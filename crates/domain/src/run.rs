@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::{Endpoint, RunId, Setup, Timestamp};
+use crate::{Endpoint, RunId, Setup, Suite, Timestamp};
 
 pub const MAX_REPLICATES: u32 = 100;
 
@@ -32,6 +32,23 @@ pub struct RunSpec {
     /// The chosen tasks, where they are not the whole suite. Such a run never ranks.
     pub only: Option<Vec<String>>,
     pub provenance: Provenance,
+}
+
+impl RunSpec {
+    /// The whole suite, once, under its own setup, with no model yet.
+    pub fn new(suite: &Suite, agent: Agent) -> Self {
+        Self {
+            name: agent.to_string(),
+            suite: suite.name.clone(),
+            agent,
+            endpoint: None,
+            architect: None,
+            setup: suite.setup,
+            replicates: 1,
+            only: None,
+            provenance: Provenance::Measured,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]

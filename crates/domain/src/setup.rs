@@ -62,7 +62,7 @@ pub struct Budget {
     pub tokens: u64,
     /// US dollars.
     pub cost: Option<f64>,
-    /// Leaves out waiting for the endpoint.
+    /// Time in tools. Waiting for the endpoint is not charged.
     pub seconds: u32,
 }
 

@@ -59,6 +59,7 @@ pub enum Part {
     Environment,
     Sandbox,
     Grader,
+    Server,
     /// The task's check rejected it. It is no part of the suite, and costs no coverage.
     Task,
 }

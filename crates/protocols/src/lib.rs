@@ -14,13 +14,11 @@ pub enum Halt {
     Endpoint(Pause),
     /// The trial is tried again, and then left unscored.
     Fault(Part, String),
-    /// Nothing more can be written.
-    Journal(anyhow::Error),
 }
 
 impl From<anyhow::Error> for Halt {
     fn from(error: anyhow::Error) -> Self {
-        Self::Journal(error)
+        Self::Fault(Part::Server, format!("{error:#}"))
     }
 }
 

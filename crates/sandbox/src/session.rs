@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use domain::{Limits, Task, Tree};
-use tokio::task::JoinHandle;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{End, Engine, Fault, Output, WORKSPACE, channel::Channel, files::Listing, quote};
 
@@ -55,16 +55,16 @@ impl Drop for Container {
 }
 
 /// A sandbox that comes up while something else runs.
-pub struct Starting(JoinHandle<Result<Sandbox, Fault>>);
+pub struct Starting(AbortOnDropHandle<Result<Sandbox, Fault>>);
 
 impl Starting {
     /// `tree` is a guess at what the sandbox will hold: a later load sends only the difference.
     pub fn new(engine: Arc<dyn Engine>, spec: Spec, tree: Tree) -> Self {
-        Self(tokio::spawn(async move {
+        Self(AbortOnDropHandle::new(tokio::spawn(async move {
             let mut sandbox = Sandbox::start(engine, spec).await?;
             sandbox.load(&tree).await?;
             Ok(sandbox)
-        }))
+        })))
     }
 
     pub async fn ready(self) -> Result<Sandbox, Fault> {

@@ -1,7 +1,7 @@
 //! Handing out trials, and holding or releasing whole runs.
 
 use anyhow::Result;
-use domain::{RunId, RunState, TrialId, WorkerId};
+use domain::{Pause, RunId, RunState, TrialId, WorkerId};
 use sqlx::{query, query_scalar, types::Json};
 
 use crate::{
@@ -28,10 +28,19 @@ impl Store {
         Ok(Some(lease))
     }
 
-    /// The trials that a worker still holds.
-    pub async fn leased(&self, worker: &WorkerId) -> Result<Vec<TrialId>> {
-        let select = query_scalar("SELECT id FROM trials WHERE worker = ?").bind(&worker.0);
-        Ok(select.fetch_all(&self.readers).await?.into_iter().map(TrialId).collect())
+    /// Frees a worker's leases on all but the trials it is `playing`, and gives those it still has.
+    pub async fn keep_leases(
+        &self,
+        worker: &WorkerId,
+        playing: &[&TrialId],
+    ) -> Result<Vec<TrialId>> {
+        let select = query_scalar(
+            "UPDATE trials SET worker = NULL
+             WHERE worker = ?1 AND id NOT IN (SELECT value FROM json_each(?2));
+             SELECT id FROM trials WHERE worker = ?1",
+        );
+        let held = select.bind(&worker.0).bind(Json(playing)).fetch_all(&self.writer).await?;
+        Ok(held.into_iter().map(TrialId).collect())
     }
 
     /// Gives a worker a run to itself, unless another has it.
@@ -66,12 +75,14 @@ impl Store {
         Ok(tx.commit().await?)
     }
 
-    /// Queues a run that is paused for an outage, and for no other cause.
-    pub async fn end_outage(&self, run: &RunId) -> Result<()> {
-        let update = query(
-            "UPDATE runs SET state = ? WHERE id = ? AND state ->> '$.pause.cause' = 'outage'",
-        );
-        update.bind(Json(RunState::Queued)).bind(&run.0).execute(&self.writer).await?;
+    /// Queues a run that is paused for an outage, or brings the cause up to date if it is `still`
+    /// failing. A run in any other state stays as it is.
+    pub async fn end_outage(&self, run: &RunId, still: Option<Pause>) -> Result<()> {
+        query("UPDATE runs SET state = ? WHERE id = ? AND state ->> '$.pause.cause' = 'outage'")
+            .bind(Json(still.map_or(RunState::Queued, RunState::Paused)))
+            .bind(&run.0)
+            .execute(&self.writer)
+            .await?;
         Ok(())
     }
 }

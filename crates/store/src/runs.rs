@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use domain::{Run, RunId, RunSpec, RunState, Summary, Task, Usage, WorkerId};
-use sqlx::{Row, SqliteConnection, query, sqlite::SqliteRow, types::Json};
+use sqlx::{Row, SqliteConnection, query, query_scalar, sqlite::SqliteRow, types::Json};
 
 use crate::{Keys, Store, now, random_id, trials::Tally};
 
@@ -77,6 +79,13 @@ impl Store {
             "SELECT * FROM runs WHERE status IN ('queued', 'running', 'paused') ORDER BY created",
         );
         Ok(select.try_map(read_run).fetch_all(&self.readers).await?)
+    }
+
+    /// Whether a run's trials are of exactly these task definitions.
+    pub async fn has_tasks(&self, run: &RunId, tasks: &[Task]) -> Result<bool> {
+        let select = query_scalar::<_, Vec<u8>>("SELECT task FROM trials WHERE run = ?");
+        let stored = BTreeSet::from_iter(select.bind(&run.0).fetch_all(&self.readers).await?);
+        Ok(stored == tasks.iter().map(|task| task.key().0.to_vec()).collect())
     }
 
     pub async fn set_public(&self, run: &RunId, public: bool) -> Result<()> {

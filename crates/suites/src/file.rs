@@ -64,7 +64,7 @@ struct SourceEntry {
 pub fn load(source: &Path, name: Option<&str>) -> Result<Suite> {
     let path = if source.is_dir() { source.join("suite.toml") } else { source.into() };
     if source == Path::new(STARTER) && !path.exists() {
-        return parse(include_str!("../starter.toml"), source, name);
+        return starter(name);
     }
     let read = || {
         let mut text = String::new();
@@ -73,6 +73,10 @@ pub fn load(source: &Path, name: Option<&str>) -> Result<Suite> {
         parse(&text, std::path::absolute(&path)?.parent().unwrap_or(source), name)
     };
     read().with_context(|| format!("cannot read the suite file {}", path.display()))
+}
+
+pub fn starter(name: Option<&str>) -> Result<Suite> {
+    parse(include_str!("../starter.toml"), Path::new(""), name)
 }
 
 /// Git paths are relative to `folder`. A `name` replaces the file's own.

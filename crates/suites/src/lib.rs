@@ -11,7 +11,7 @@ use domain::{History, MAX_TREE_BYTES, Source};
 use sandbox::Docker;
 
 pub use environment::{build_environment, restore_environment};
-pub use file::{STARTER, load, parse};
+pub use file::{STARTER, load, parse, starter};
 
 /// Fetches every code state of a task. None of its code runs.
 pub async fn fetch(source: &Source, docker: &Docker) -> Result<History> {

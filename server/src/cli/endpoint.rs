@@ -1,0 +1,147 @@
+//! The options that describe a run's models.
+
+use anyhow::{Context as _, Result, bail, ensure};
+use clap::{Args, value_parser};
+use domain::{Api, ApiKey, Endpoint, Prices};
+use store::Keys;
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub struct ModelOptions {
+    /// The base URL, such as http://localhost:8080/v1
+    #[arg(long, requires = "model", value_name = "URL")]
+    pub endpoint: Option<String>,
+    #[arg(long, requires = "endpoint", value_name = "NAME")]
+    model: Option<String>,
+    /// The dialect: chat, responses or anthropic
+    #[arg(long, default_value_t, value_parser = api)]
+    api: Api,
+    /// The environment variable that holds the key
+    #[arg(long, requires = "endpoint", value_name = "VAR")]
+    api_key_env: Option<String>,
+    /// US dollars for a million tokens, as input=3,output=15[,cached=0.3][,cache_write=3.75]
+    #[arg(long, value_parser = prices)]
+    prices: Option<Prices>,
+    /// For a model without tool calling
+    #[arg(long)]
+    text_only: bool,
+    #[arg(long, value_parser = amount)]
+    temperature: Option<f64>,
+    #[arg(long, value_parser = value_parser!(u32).range(1..), value_name = "N")]
+    max_output_tokens: Option<u32>,
+    #[arg(long, value_name = "LEVEL")]
+    reasoning_effort: Option<String>,
+    #[arg(long, value_parser = value_parser!(u32).range(1..), value_name = "N")]
+    requests_per_minute: Option<u32>,
+    /// How long a reply may stay silent
+    #[arg(long, default_value_t = Endpoint::default().idle_seconds, value_name = "S")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    idle_seconds: u32,
+    /// How long a request is retried before the run pauses
+    #[arg(long, default_value_t = Endpoint::default().retry_seconds, value_name = "S")]
+    retry_seconds: u32,
+    /// Who makes the model, for the charts
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// The model's release date, for the charts
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    released: Option<jiff::civil::Date>,
+
+    /// Another model for the architect. What is not given below is as for the programmer
+    #[arg(long, requires = "endpoint", value_name = "NAME", help_heading = "Architect")]
+    architect_model: Option<String>,
+    #[arg(long, requires = "architect_model", value_name = "URL", help_heading = "Architect")]
+    architect_endpoint: Option<String>,
+    #[arg(long, requires = "architect_model", value_name = "API", help_heading = "Architect")]
+    #[arg(value_parser = api)]
+    architect_api: Option<Api>,
+    /// The programmer's key is never sent to another URL
+    #[arg(long, requires = "architect_model", value_name = "VAR", help_heading = "Architect")]
+    architect_api_key_env: Option<String>,
+    /// Unknown unless given
+    #[arg(long, requires = "architect_model", value_name = "PRICES", help_heading = "Architect")]
+    #[arg(value_parser = prices)]
+    architect_prices: Option<Prices>,
+}
+
+/// The programmer's endpoint, the architect's if it is another, and their keys.
+pub type Models = (Option<Endpoint>, Option<Endpoint>, Keys);
+
+impl ModelOptions {
+    /// Tries each endpoint, and gives the settings that worked.
+    pub async fn connect(self) -> Result<Models> {
+        let Some((url, model)) = self.endpoint.zip(self.model) else {
+            return Ok(Models::default());
+        };
+        let programmer = Endpoint {
+            url,
+            api: self.api,
+            model: model.trim().into(),
+            text_only: self.text_only,
+            temperature: self.temperature,
+            max_output_tokens: self.max_output_tokens,
+            reasoning_effort: self.reasoning_effort,
+            requests_per_minute: self.requests_per_minute,
+            idle_seconds: self.idle_seconds,
+            retry_seconds: self.retry_seconds,
+            prices: self.prices,
+            provider: self.provider,
+            released: self.released.map(|date| date.to_string()),
+            ..Endpoint::default()
+        };
+        let mut keys = Keys { endpoint: key(self.api_key_env)?, architect: None };
+        let mut architect = None;
+        if let Some(model) = self.architect_model {
+            let url = self.architect_endpoint.unwrap_or_else(|| programmer.url.clone());
+            let inherited = keys.endpoint.clone().filter(|_| url == programmer.url);
+            keys.architect = key(self.architect_api_key_env)?.or(inherited);
+            let (api, prices) = (self.architect_api.unwrap_or(self.api), self.architect_prices);
+            let endpoint = Endpoint { url, model, api, prices, ..programmer.clone() };
+            architect = Some(probe(endpoint, &keys.architect).await?);
+        }
+        Ok((Some(probe(programmer, &keys.endpoint).await?), architect, keys))
+    }
+}
+
+async fn probe(endpoint: Endpoint, key: &Option<ApiKey>) -> Result<Endpoint> {
+    let model = endpoint.model.clone();
+    let probe = llm::probe(endpoint, key.clone()).await;
+    let probe = probe.with_context(|| format!("the connection test of {model} failed"))?;
+    probe.notes.iter().for_each(|note| super::progress::say(&format!("{model}: {note}")));
+    Ok(probe.endpoint)
+}
+
+pub fn key(variable: Option<String>) -> Result<Option<ApiKey>> {
+    let Some(variable) = variable else { return Ok(None) };
+    match std::env::var(variable) {
+        Ok(key) if !key.trim().is_empty() => Ok(Some(ApiKey(key))),
+        // The name is not repeated, since people paste the key itself here.
+        _ => bail!("the key's variable is not set: give its name, such as OPENAI_API_KEY"),
+    }
+}
+
+fn api(text: &str) -> Result<Api, &'static str> {
+    text.trim().parse().map_err(|_| "give chat, responses or anthropic")
+}
+
+fn amount(text: &str) -> Result<f64> {
+    let amount: f64 = text.trim().trim_start_matches('$').parse()?;
+    ensure!(amount.is_finite() && amount >= 0.0, "give a number of 0 or more");
+    Ok(amount)
+}
+
+fn prices(text: &str) -> Result<Prices> {
+    let [mut input, mut cached, mut cache_write, mut output] = [None; 4];
+    for price in text.split([',', ';']).filter(|price| !price.trim().is_empty()) {
+        let (class, price) = price.split_once('=').context("write each price as class=number")?;
+        *match class.trim().to_lowercase().as_str() {
+            "input" => &mut input,
+            "cached" => &mut cached,
+            "cache_write" => &mut cache_write,
+            "output" => &mut output,
+            other => bail!("{other:?} is none of input, cached, cache_write and output"),
+        } = Some(amount(price)?);
+    }
+    let (input, output) = input.zip(output).context("give both input and output")?;
+    Ok(Prices { input, cached, cache_write, output })
+}

@@ -1,0 +1,22 @@
+//! Commands on runs that exist.
+
+use anyhow::{Result, ensure};
+use domain::{RunId, RunState};
+
+use super::Context;
+
+impl Context {
+    pub(super) async fn halt(&self, id: &RunId, state: RunState) -> Result<()> {
+        let before = self.run(id).await?.state;
+        ensure!(self.store.halt(id, &state).await?, "run {id} is {before} already");
+        self.print(&self.run(id).await?, || format!("Run {id} is {state}."))
+    }
+
+    pub(super) async fn publish(&self, id: &RunId, public: bool) -> Result<()> {
+        self.store.set_public(id, public).await?;
+        self.print(&self.run(id).await?, || match public {
+            true => format!("Run {id} is public, at /runs/{id}."),
+            false => format!("Run {id} is private."),
+        })
+    }
+}

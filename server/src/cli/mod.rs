@@ -1,0 +1,174 @@
+//! The command line.
+
+mod endpoint;
+mod manage;
+mod print;
+mod progress;
+mod run;
+mod scores;
+mod serve;
+mod suite;
+
+use std::{env, num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::{Context as _, Result};
+use clap::{Args, Parser, Subcommand};
+use domain::{Pause, Run, RunId, RunState, Suite};
+use store::Store;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::worker::Worker;
+
+/// A leaderboard and evaluation server for coding agents.
+#[derive(Parser)]
+#[command(name = "longhaul", version)]
+pub struct Cli {
+    /// The folder that holds all state [default: ~/.local/share/longhaul]
+    #[arg(long, global = true, env = "LONGHAUL_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Print one JSON value on standard output
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the site, and play queued trials
+    Serve(serve::Serve),
+    /// Add, list and check suites
+    #[command(subcommand)]
+    Suite(suite::SuiteCommand),
+    /// Run an agent on a suite, and wait for the result
+    Run(Box<run::Start>),
+    /// Carry on with a run that stopped, and retry its unscored trials
+    Resume(run::Resume),
+    /// Print a run and its trials
+    Show {
+        run: RunId,
+        #[command(flatten)]
+        gamma: Gamma,
+    },
+    /// Print a suite's leaderboard, private runs included
+    Board {
+        #[arg(long)]
+        suite: String,
+        #[command(flatten)]
+        gamma: Gamma,
+    },
+    /// Stop a run until it is resumed
+    Pause { run: RunId },
+    /// Stop a run. What is scored stays
+    Cancel { run: RunId },
+    /// Show a run on the site
+    Publish { run: RunId },
+    /// Take a run off the site
+    Unpublish { run: RunId },
+}
+
+#[derive(Args)]
+struct Gamma {
+    /// Above 1 favours late rounds, and below 1 early ones
+    #[arg(long, default_value_t = 1.0, value_parser = positive, value_name = "G")]
+    gamma: f64,
+}
+
+#[derive(Args)]
+struct Capacity {
+    /// How many trials run at once [default: one for each core, from 2 to 8]
+    #[arg(long, env = "LONGHAUL_WORKERS", value_name = "N")]
+    workers: Option<NonZeroUsize>,
+    /// Start no trial while the data folder's disk has less than this free
+    #[arg(long, env = "LONGHAUL_MIN_FREE_MB", default_value_t = 256, value_name = "MB")]
+    min_free_mb: u64,
+}
+
+impl Capacity {
+    fn slots(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        self.workers.map_or(cores.clamp(2, 8), usize::from)
+    }
+}
+
+/// What every command has.
+struct Context {
+    store: Store,
+    json: bool,
+}
+
+impl Cli {
+    pub async fn execute(self) -> Result<ExitCode> {
+        let filter = EnvFilter::try_from_env("LONGHAUL_LOG").unwrap_or("warn,sqlx=error".into());
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+        let shared = env::var_os("XDG_DATA_HOME").map(PathBuf::from);
+        let shared = shared.or_else(|| Some(env::home_dir()?.join(".local/share")));
+        let data = self.data.or(shared.map(|shared| shared.join("longhaul")));
+        let store = Store::open(&data.context("there is no home folder: give --data")?).await?;
+        let context = Context { store, json: self.json };
+        match self.command {
+            Command::Serve(serve) => serve.execute(&context).await?,
+            Command::Suite(command) => return command.execute(&context).await,
+            Command::Run(start) => return start.execute(&context).await,
+            Command::Resume(resume) => return resume.execute(&context).await,
+            Command::Show { run, gamma } => context.show(&run, gamma.gamma).await.map(drop)?,
+            Command::Board { suite, gamma } => context.board(&suite, gamma.gamma).await?,
+            Command::Pause { run } => {
+                context.halt(&run, RunState::Paused(Pause::Requested)).await?
+            }
+            Command::Cancel { run } => context.halt(&run, RunState::Cancelled).await?,
+            Command::Publish { run } => context.publish(&run, true).await?,
+            Command::Unpublish { run } => context.publish(&run, false).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Context {
+    async fn run(&self, id: &RunId) -> Result<Run> {
+        let run = self.store.run(id).await?;
+        run.with_context(|| format!("there is no run {id} in {}", self.store.folder().display()))
+    }
+
+    /// The starter suite is added when it is first named.
+    async fn suite(&self, name: &str) -> Result<Suite> {
+        if let Some(suite) = self.store.suite(name).await? {
+            return Ok(suite);
+        }
+        anyhow::ensure!(
+            name == suites::STARTER,
+            "there is no suite {name:?}: see `longhaul suite list`"
+        );
+        let suite = suites::starter(None)?;
+        self.store.put_suite(&suite).await?;
+        Ok(suite)
+    }
+
+    /// A worker for a command that is of no use without containers.
+    async fn worker(&self, capacity: &Capacity) -> Result<Arc<Worker>> {
+        let worker = Worker::new(self.store.clone(), capacity.min_free_mb).await?;
+        worker.docker().await?.pull(sandbox::BASE_IMAGE).await?;
+        Ok(worker)
+    }
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().parse().ok();
+    number.filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or("give a number above 0")
+}
+
+/// Ends at Ctrl-C, or when the system asks us to stop.
+fn interrupted() -> Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;

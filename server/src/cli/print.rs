@@ -1,0 +1,60 @@
+//! Results on standard output.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::Result;
+use comfy_table::{Table, presets};
+use domain::{Outcome, Part, Trial, TrialState};
+use serde::Serialize;
+
+use super::Context;
+
+impl Context {
+    /// `value` with `--json`, and `text` without.
+    pub(super) fn print(
+        &self,
+        value: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
+        let text = if self.json { serde_json::to_string(value)? } else { harmless(&text()) };
+        match writeln!(std::io::stdout(), "{text}") {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+}
+
+/// Text from a model or a container must not steer the terminal.
+pub fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+/// Where a trial stands, in a phrase.
+pub fn status(trial: &Trial) -> String {
+    let (round, target) = (trial.progress.rounds_played(), trial.progress.target);
+    let counts = trial.progress.passing.last();
+    let counts = counts.map(|passing| format!("{passing} of {target} pass after round {round}"));
+    match &trial.state {
+        TrialState::Queued => "queued".into(),
+        TrialState::Running => counts.unwrap_or("preparing".into()),
+        TrialState::Ended(Outcome::Scored { .. }) => {
+            format!("scored, {}", counts.unwrap_or_default())
+        }
+        TrialState::Ended(Outcome::Unscored { fault: Part::Task, cause }) => {
+            format!("rejected: {cause}")
+        }
+        TrialState::Ended(Outcome::Unscored { fault, cause }) => {
+            format!("unscored, since the {fault} failed: {cause}")
+        }
+    }
+}

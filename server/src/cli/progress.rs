@@ -1,0 +1,89 @@
+//! Progress on standard error: bars on a terminal, and plain lines elsewhere.
+
+use std::{
+    collections::{HashMap, HashSet},
+    io::Write,
+    time::Duration,
+};
+
+use anyhow::Result;
+use domain::{Event, Trial, TrialId, TrialState};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use store::Store;
+
+use super::print::{harmless, status};
+
+/// A closed standard error is no reason to abandon a run.
+pub fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", harmless(line));
+}
+
+pub struct Bars {
+    all: MultiProgress,
+    total: ProgressBar,
+    running: HashMap<TrialId, ProgressBar>,
+    ended: HashSet<TrialId>,
+}
+
+impl Bars {
+    pub fn new(title: &str, length: usize) -> Self {
+        say(title);
+        let all = MultiProgress::new();
+        let total =
+            all.add(bar(length as u64, "{spinner} {bar:24} {pos}/{len} {elapsed} {wide_msg}"));
+        total.enable_steady_tick(Duration::from_millis(200));
+        Self { all, total, running: HashMap::new(), ended: HashSet::new() }
+    }
+
+    pub fn finish(&self, name: &str, result: &str) {
+        self.all.suspend(|| say(&format!("{name}: {result}")));
+        self.total.inc(1);
+    }
+
+    pub async fn show(
+        &mut self,
+        store: &Store,
+        trials: &[Trial],
+        rounds: u32,
+        waiting: Option<String>,
+    ) -> Result<()> {
+        self.tell(&self.total, waiting.map(|why| format!("Waiting: {why}")).unwrap_or_default());
+        for trial in trials {
+            if trial.state != TrialState::Running {
+                self.running.remove(&trial.id).inspect(|bar| self.all.remove(bar));
+                if trial.outcome().is_some() && self.ended.insert(trial.id.clone()) {
+                    self.finish(&trial.task, &status(trial));
+                }
+                continue;
+            }
+            let template = "  {bar:24} {pos}/{len} {wide_msg}";
+            let new = || self.all.add(bar(rounds.into(), template));
+            let bar = self.running.entry(trial.id.clone()).or_insert_with(new).clone();
+            bar.set_position(trial.progress.rounds_played().into());
+            let last = store.steps(&trial.id, trial.steps.saturating_sub(1), 1).await?.pop();
+            let doing = match last.map(|step| step.event) {
+                Some(Event::Retry { cause, wait_ms }) => {
+                    format!("retrying in {:.1} s: {cause}", wait_ms as f64 / 1000.0)
+                }
+                _ => status(trial),
+            };
+            self.tell(&bar, format!("{}: {doing}", trial.task));
+        }
+        Ok(())
+    }
+
+    fn tell(&self, bar: &ProgressBar, message: String) {
+        let message = harmless(&message).replace('\n', " ");
+        if bar.message() != message {
+            if self.all.is_hidden() && !message.is_empty() {
+                say(&message);
+            }
+            bar.set_message(message);
+        }
+    }
+}
+
+fn bar(length: u64, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is ours");
+    ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
+}

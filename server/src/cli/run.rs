@@ -1,0 +1,218 @@
+//! Starting or resuming a run, and waiting for it.
+
+use std::{process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use clap::{Args, value_parser};
+use domain::{Agent, MAX_REPLICATES, Pause, Run, RunId, RunSpec, RunState, Setup, Suite, Task};
+use strum::VariantNames;
+
+use super::{
+    Capacity, Context, INTERRUPTED,
+    endpoint::{ModelOptions, key},
+    interrupted,
+    progress::{Bars, say},
+};
+use crate::worker::Worker;
+
+#[derive(Args)]
+pub struct Start {
+    #[arg(long, value_name = "NAME")]
+    suite: String,
+    /// Only this task, by its id or the start of it. Such a run never ranks
+    #[arg(long = "task", value_name = "ID")]
+    tasks: Vec<String>,
+    /// aci or shell with a model; noop, oracle, history or halfway without
+    #[arg(long, default_value = "aci", value_parser = agent, value_name = "NAME")]
+    agent: Agent,
+    /// The row's name [default: the model's or the baseline's]
+    #[arg(long)]
+    name: Option<String>,
+    #[arg(long, default_value_t = 1, value_name = "K")]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_REPLICATES)))]
+    replicates: u32,
+    /// Show the run on the site
+    #[arg(long)]
+    public: bool,
+    #[command(flatten)]
+    capacity: Capacity,
+    #[command(flatten)]
+    setup: SetupOptions,
+    #[command(flatten)]
+    model: ModelOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Setup (the suite's by default; only equal setups rank together)")]
+struct SetupOptions {
+    #[arg(long, value_name = "N")]
+    rounds: Option<u32>,
+    /// Replies for each role in a round
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u32>,
+    /// Tokens for each role in a round
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// US dollars for each role in a round
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<f64>,
+    /// Time in tools for each role in a round
+    #[arg(long, value_name = "S")]
+    max_seconds: Option<u32>,
+}
+
+impl SetupOptions {
+    fn over(&self, mut setup: Setup) -> Result<Setup> {
+        setup.rounds = self.rounds.unwrap_or(setup.rounds);
+        setup.budget.steps = self.max_steps.unwrap_or(setup.budget.steps);
+        setup.budget.tokens = self.max_tokens.unwrap_or(setup.budget.tokens);
+        setup.budget.cost = self.max_cost.or(setup.budget.cost);
+        setup.budget.seconds = self.max_seconds.unwrap_or(setup.budget.seconds);
+        setup.validate().map_err(anyhow::Error::msg)?;
+        Ok(setup)
+    }
+}
+
+impl Start {
+    pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
+        let Self { agent, replicates, public, .. } = self;
+        let (store, suite) = (&context.store, context.suite(&self.suite).await?);
+        let (tasks, setup) = (choose(&suite, &self.tasks)?, self.setup.over(suite.setup)?);
+        match (agent.is_baseline(), self.model.endpoint.is_some()) {
+            (true, true) => bail!("{agent} is a baseline, and takes no --endpoint"),
+            (false, false) => bail!("give --endpoint and --model, or a baseline: --agent history"),
+            _ => {}
+        }
+        let worker = context.worker(&self.capacity).await?;
+        let (endpoint, architect, keys) = self.model.connect().await?;
+        let unpriced = endpoint.iter().chain(&architect).any(|endpoint| endpoint.prices.is_none());
+        ensure!(
+            !(unpriced && setup.budget.cost.is_some()),
+            "a cost budget needs each model's prices"
+        );
+
+        let models = Vec::from_iter(architect.iter().chain(&endpoint).map(|e| e.model.as_str()));
+        let name = if models.is_empty() { agent.to_string() } else { models.join(" + ") };
+        let ids = tasks.iter().map(|task| task.id.clone());
+        let only = (tasks.len() < suite.tasks.len()).then(|| ids.collect());
+        let (name, defaults) = (self.name.unwrap_or(name), RunSpec::new(&suite, agent));
+        let spec = RunSpec { name, endpoint, architect, setup, replicates, only, ..defaults };
+
+        // The same command again carries on where it stopped, so nothing is paid for twice.
+        for run in store.open_runs().await? {
+            if (&run.spec, run.public) == (&spec, public)
+                && store.has_tasks(&run.id, &tasks).await?
+                && store.reserve(&run.id, &worker.presence.id).await?
+            {
+                say(&format!("Resuming {0}. To start anew, first: longhaul cancel {0}", run.id));
+                store.replace_keys(&run.id, &keys).await?;
+                store.resume(&run.id).await?;
+                return follow(context, &worker, &run, &self.capacity).await;
+            }
+        }
+        let run = store.create_run(spec, &tasks, &keys, public, Some(&worker.presence.id)).await?;
+        follow(context, &worker, &run, &self.capacity).await
+    }
+}
+
+#[derive(Args)]
+pub struct Resume {
+    run: RunId,
+    /// Replace the stored key with the one in this environment variable
+    #[arg(long, value_name = "VAR")]
+    api_key_env: Option<String>,
+    /// Replace the architect's, where it has a model of its own
+    #[arg(long, value_name = "VAR")]
+    architect_api_key_env: Option<String>,
+    #[command(flatten)]
+    capacity: Capacity,
+}
+
+impl Resume {
+    pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
+        let (store, run) = (&context.store, context.run(&self.run).await?);
+        let worker = context.worker(&self.capacity).await?;
+        let reserved = store.reserve(&run.id, &worker.presence.id).await?;
+        ensure!(reserved, "another `longhaul run` is working on {}", run.id);
+        let (endpoint, architect) = (key(self.api_key_env)?, key(self.architect_api_key_env)?);
+        if endpoint.is_some() || architect.is_some() {
+            // The old keys may be lost with their master key.
+            let mut keys = store.keys(&run.id).await.unwrap_or_default();
+            keys.endpoint = endpoint.or(keys.endpoint);
+            keys.architect = architect.or(keys.architect);
+            store.replace_keys(&run.id, &keys).await?;
+        }
+        worker.probe(&run).await?.context("the run stays as it is")?;
+        store.resume(&run.id).await?;
+        follow(context, &worker, &run, &self.capacity).await
+    }
+}
+
+/// Works on a run until it ends or needs a person. Succeeds only if every trial is scored.
+async fn follow(
+    context: &Context,
+    worker: &Arc<Worker>,
+    Run { id, spec, .. }: &Run,
+    capacity: &Capacity,
+) -> Result<ExitCode> {
+    let (store, interrupted) = (&context.store, interrupted()?);
+    let watch = async {
+        let title = format!("Run {id}: {} on {}", spec.name, spec.suite);
+        let mut bars = Bars::new(&title, store.trials(id).await?.len());
+        loop {
+            let (state, trials) = (context.run(id).await?.state, store.trials(id).await?);
+            let waiting = match &state {
+                RunState::Paused(pause) => Some(pause.to_string()),
+                _ => worker.waiting(),
+            };
+            bars.show(store, &trials, spec.setup.rounds, waiting).await?;
+            // Other trials may be in the middle of a phase that is paid for.
+            let playing = trials.iter().any(|trial| trial.state == domain::TrialState::Running);
+            match state {
+                RunState::Queued | RunState::Running | RunState::Paused(Pause::Outage(_)) => {}
+                RunState::Paused(_) if playing => {}
+                _ => return anyhow::Ok(()),
+            }
+            tokio::time::sleep(Duration::from_millis(50 + trials.len() as u64 / 4)).await;
+        }
+    };
+    let until = async {
+        tokio::select! {
+            watched = watch => watched.map(|()| false),
+            // Paused, or a server on this data folder would go on spending.
+            () = interrupted => store.halt(id, &RunState::Paused(Pause::Requested)).await,
+        }
+    };
+    let was_interrupted = worker.work(Some(id), capacity.slots(), until).await?;
+    let coverage = context.show(id, 1.0).await?.coverage;
+    Ok(match coverage.scored > 0 && coverage.scored == coverage.total {
+        true => ExitCode::SUCCESS,
+        false if was_interrupted => INTERRUPTED.into(),
+        false => ExitCode::FAILURE,
+    })
+}
+
+fn agent(text: &str) -> Result<Agent, String> {
+    text.trim().parse().map_err(|_| format!("give one of {}", Agent::VARIANTS.join(", ")))
+}
+
+/// The named tasks in the suite's order, or all of them.
+fn choose(suite: &Suite, names: &[String]) -> Result<Vec<Task>> {
+    let ids = || suite.tasks.iter().map(|task| task.id.as_str());
+    let mut chosen = Vec::new();
+    for name in names {
+        let matches = Vec::from_iter(ids().filter(|id| id.starts_with(name)));
+        chosen.push(match matches[..] {
+            _ if matches.contains(&name.as_str()) => name.as_str(),
+            [only] => only,
+            [] => bail!(
+                "{} has no task {name:?}. It has: {:.500}",
+                suite.name,
+                Vec::from_iter(ids()).join(", ")
+            ),
+            _ => bail!("the task {name:?} could be any of: {:.500}", matches.join(", ")),
+        });
+    }
+    let wanted = |task: &&Task| names.is_empty() || chosen.contains(&task.id.as_str());
+    Ok(suite.tasks.iter().filter(wanted).cloned().collect())
+}

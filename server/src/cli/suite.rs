@@ -1,0 +1,129 @@
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::Subcommand;
+use domain::{Check, Suite, Task};
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use store::Brief;
+
+use super::{Capacity, Context, INTERRUPTED, interrupted, print::table, progress::Bars};
+use crate::worker::REPEATS;
+
+#[derive(Subcommand)]
+pub enum SuiteCommand {
+    /// Add a suite file, or `starter`. A suite of the same name is replaced, and its runs stay
+    Add {
+        source: PathBuf,
+        /// In place of the name in the file
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// List the suites
+    List,
+    /// Run each task's base and oracle repeatedly, and freeze its target tests
+    Check {
+        name: String,
+        #[arg(long, default_value_t = REPEATS, value_parser = clap::value_parser!(u32).range(2..=100))]
+        repeats: u32,
+        #[command(flatten)]
+        capacity: Capacity,
+    },
+}
+
+impl SuiteCommand {
+    pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Add { source, name } => {
+                let suite = suites::load(&source, name.as_deref())?;
+                context.store.put_suite(&suite).await?;
+                let (name, tasks) = (&suite.name, suite.tasks.len());
+                context.print(&describe(context, &suite).await?, || {
+                    format!("Added {name} (tasks: {tasks}). Try: longhaul suite check {name}")
+                })?;
+            }
+            Self::List => list(context).await?,
+            Self::Check { name, repeats, capacity } => {
+                return check(context, &context.suite(&name).await?, repeats, &capacity).await;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+async fn describe(context: &Context, suite: &Suite) -> Result<Value> {
+    let status = context.store.suite_status(suite).await?;
+    let task = |(task, check): (&Task, Option<Brief>)| json!({"id": task.id, "check": check});
+    Ok(json!({
+        "name": suite.name,
+        "protocol": suite.protocol,
+        "version": status.version,
+        "setup": suite.setup,
+        "tasks": Vec::from_iter(suite.tasks.iter().zip(status.checks).map(task)),
+    }))
+}
+
+async fn list(context: &Context) -> Result<()> {
+    let (mut described, mut rows) = (Vec::new(), Vec::new());
+    for suite in context.store.suites().await? {
+        let description = describe(context, &suite).await?;
+        let version = format!("{:.12}", description["version"].as_str().unwrap_or("not checked"));
+        rows.push([suite.name, suite.protocol.to_string(), suite.tasks.len().to_string(), version]);
+        described.push(description);
+    }
+    context.print(&described, || match rows.is_empty() {
+        true => "There are no suites yet. Try: longhaul suite add starter".into(),
+        false => table(["Suite", "Protocol", "Tasks", "Version"], rows),
+    })
+}
+
+async fn check(
+    context: &Context,
+    suite: &Suite,
+    repeats: u32,
+    capacity: &Capacity,
+) -> Result<ExitCode> {
+    let (worker, interrupted) = (context.worker(capacity).await?, interrupted()?);
+    let bars = Bars::new(&format!("Checking {}", suite.name), suite.tasks.len());
+    let check = async |task: &Task| {
+        let check = worker.check(task, suite.setup.limits, repeats).await;
+        bars.finish(&task.id, &verdict(&check));
+        check
+    };
+    let checks = stream::iter(&suite.tasks).map(check).buffered(capacity.slots()).collect();
+    let checks = async {
+        tokio::select! {
+            checks = checks => Some::<Vec<_>>(checks),
+            () = interrupted => None,
+        }
+    };
+    let Some(checks) = worker.work(None, 0, checks).await else { return Ok(INTERRUPTED.into()) };
+    drop(bars);
+
+    let mut described = describe(context, suite).await?;
+    for (index, check) in checks.iter().enumerate() {
+        match check {
+            Ok(Check::Ready(frozen)) => {
+                described["tasks"][index]["unstable"] = json!(frozen.unstable)
+            }
+            Ok(Check::Rejected { .. }) => {}
+            Err(error) => described["tasks"][index]["error"] = json!(format!("{error:#}")),
+        }
+    }
+    let ready = checks.iter().filter(|check| matches!(check, Ok(Check::Ready(_)))).count();
+    context.print(&described, || format!("{ready} of {} tasks are ready.", checks.len()))?;
+    Ok(if ready == checks.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn verdict(check: &Result<Check>) -> String {
+    match check {
+        Ok(Check::Ready(frozen)) => {
+            let (base, target) = (frozen.base_passing, frozen.target.len());
+            let dropped =
+                frozen.unstable.iter().map(|test| format!("\n  unstable, dropped: {test}"));
+            format!("ready: {base} of {target} pass on the base{}", dropped.collect::<String>())
+        }
+        Ok(Check::Rejected { reason }) => format!("rejected: {reason}"),
+        Err(error) => format!("could not be checked: {error:#}"),
+    }
+}

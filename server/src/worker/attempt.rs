@@ -1,0 +1,109 @@
+//! One lease on a trial, and whose fault it is when it ends badly.
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use agent::Interface;
+use anyhow::Result;
+use domain::{Agent, Check, Ending, Event, History, Outcome, Part, Role, Run};
+use futures::FutureExt;
+use protocols::{
+    Halt,
+    evolution::{Player, Trial},
+};
+use store::{Lease, LeaseLost, Release};
+
+use super::{Worker, journal::Leased};
+
+/// How often one phase is tried before a fault of ours leaves the trial unscored.
+const TRIES: u32 = 3;
+/// How often a trial is resumed after its endpoint failed. Then its work so far is scored.
+const RESUMES: u32 = 3;
+
+impl Worker {
+    pub(super) async fn attempt(&self, lease: Lease) -> Result<()> {
+        let played = AssertUnwindSafe(self.play(&lease)).catch_unwind().await;
+        let panicked = || Err(Halt::Fault(Part::Server, "the worker panicked".into()));
+        let ended =
+            |outcome: Outcome| (Release::Ended(outcome.clone()), Event::Verdict { outcome });
+        let (release, event) = match played.unwrap_or_else(|_| panicked()) {
+            Ok(reason) => ended(Outcome::Scored { reason }),
+            Err(Halt::Endpoint(pause)) => {
+                (Release::Pause(pause.clone()), Event::warning(format!("Paused, since {pause}")))
+            }
+            Err(Halt::Fault(Part::Task, cause)) => {
+                ended(Outcome::Unscored { fault: Part::Task, cause })
+            }
+            Err(Halt::Fault(_, cause)) if !self.inspect().await => {
+                let why = self.waiting().unwrap_or(cause);
+                (Release::Requeue, Event::warning(format!("Waiting, since {why}")))
+            }
+            Err(Halt::Fault(fault, cause)) => match lease.faults().await? + 1 {
+                TRIES.. => ended(Outcome::Unscored { fault, cause }),
+                tries => (
+                    Release::Retry(Duration::from_secs((tries * tries).into())),
+                    Event::warning(format!("The {fault} failed, and is tried again: {cause}")),
+                ),
+            },
+        };
+        match lease.release(release, &event).await {
+            Err(error) if error.is::<LeaseLost>() => Ok(()),
+            released => released,
+        }
+    }
+
+    async fn play(&self, lease: &Lease) -> Result<Ending, Halt> {
+        let Lease { run, task, .. } = lease;
+        let (store, docker) = (&self.store, self.docker().await?);
+        let environment = |error| Halt::Fault(Part::Environment, format!("{error:#}"));
+        let frozen = match lease.frozen().await? {
+            Some(frozen) => frozen,
+            None => match self.checked(lease).await.map_err(environment)? {
+                Check::Rejected { reason } => return Err(Halt::Fault(Part::Task, reason)),
+                Check::Ready(frozen) => lease.freeze(&frozen).await.map(|()| frozen)?,
+            },
+        };
+        let image = suites::restore_environment(docker, task, &frozen.environment).await;
+        let mut history: History = store.json(frozen.history).await?;
+        history.contents = store.contents(history.needed()).await?;
+
+        let rounds = store.rounds(&lease.trial.id).await?;
+        if let Some(last) = rounds.last() {
+            let note = Event::note("Resumed from the last checkpoint.");
+            lease.record(last.number + u32::from(last.ci.is_some()), Role::Harness, &note).await?;
+        }
+        let trial = Trial {
+            task,
+            frozen: &frozen,
+            history: &history,
+            setup: run.spec.setup,
+            player: &*self.player(run).await?,
+            journal: &Leased { store, lease },
+            last_chance: lease.outages >= RESUMES,
+        };
+        trial.play(Arc::new(docker.clone()), &image.map_err(environment)?, rounds).await
+    }
+
+    async fn player(&self, run: &Run) -> Result<Arc<Player>> {
+        let mut players = self.players.lock().await;
+        players.retain(|_, player| player.strong_count() > 0);
+        if let Some(player) = players.get(&run.id).and_then(|player| player.upgrade()) {
+            return Ok(player);
+        }
+        let player = Arc::new(match run.spec.endpoint.clone() {
+            None => Player::Baseline(run.spec.agent),
+            Some(endpoint) => {
+                let keys = self.store.keys(&run.id).await?;
+                let programmer = llm::Client::new(endpoint, keys.endpoint);
+                let architect = (run.spec.architect.clone())
+                    .map_or(programmer.clone(), |endpoint| {
+                        llm::Client::new(endpoint, keys.architect)
+                    });
+                let is_shell = run.spec.agent == Agent::Shell;
+                let interface = if is_shell { Interface::Shell } else { Interface::Aci };
+                Player::Model { interface, architect, programmer }
+            }
+        });
+        players.insert(run.id.clone(), Arc::downgrade(&player));
+        Ok(player)
+    }
+}

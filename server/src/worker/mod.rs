@@ -1,0 +1,128 @@
+//! Takes trials from the queue and plays them. The server has one worker, and so has each
+//! `longhaul run`.
+
+mod attempt;
+mod journal;
+mod prepare;
+mod upkeep;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use anyhow::Result;
+use domain::{Digest, RunId, TrialId};
+use protocols::evolution::Player;
+use sandbox::{Docker, Fault, Owner};
+use store::{Presence, Store};
+use tokio::{
+    sync::{Mutex, OnceCell, watch},
+    task::{AbortHandle, JoinSet},
+};
+
+pub use prepare::REPEATS;
+
+/// How soon work that another process queued, paused or cancelled is noticed.
+const POLL: Duration = Duration::from_millis(250);
+
+pub struct Worker {
+    store: Store,
+    pub presence: Presence,
+    /// No trial starts while the data folder's disk has less than this free.
+    min_free_mb: u64,
+    docker: OnceCell<Docker>,
+    /// Why no trial can start now.
+    waiting: watch::Sender<Option<String>>,
+    /// A run's trials share one player, and so its pacing.
+    players: Mutex<HashMap<RunId, Weak<Player>>>,
+}
+
+impl Worker {
+    pub async fn new(store: Store, min_free_mb: u64) -> Result<Arc<Self>> {
+        store.expire_leases().await?;
+        Ok(Arc::new(Self {
+            presence: store.register().await?,
+            store,
+            min_free_mb,
+            docker: OnceCell::new(),
+            waiting: watch::Sender::new(Some("the worker is starting".into())),
+            players: Mutex::default(),
+        }))
+    }
+
+    pub async fn docker(&self) -> Result<&Docker, Fault> {
+        // By path, so that a copy of the folder never sweeps the original's containers.
+        let data = Digest::of(self.store.folder().as_os_str().as_encoded_bytes()).short();
+        let owner = Owner { data, worker: self.presence.id.clone() };
+        self.docker.get_or_try_init(|| Docker::connect(owner)).await
+    }
+
+    pub fn waiting(&self) -> Option<String> {
+        self.waiting.borrow().clone()
+    }
+
+    /// Plays up to `slots` trials at once until `until` ends, and leaves no container or lease.
+    pub async fn work<T>(
+        self: &Arc<Self>,
+        only: Option<&RunId>,
+        slots: usize,
+        until: impl Future<Output = T>,
+    ) -> T {
+        let mut playing = Playing::default();
+        let dispatch = async {
+            let mut waiting = self.waiting.subscribe();
+            loop {
+                report(self.dispatch(only, slots, &mut playing).await);
+                tokio::select! {
+                    Some(_) = playing.tasks.join_next() => {}
+                    _ = waiting.changed() => {}
+                    () = tokio::time::sleep(POLL) => {}
+                }
+            }
+        };
+        let result = tokio::select! {
+            result = until => result,
+            never = dispatch => never,
+            never = self.upkeep(only) => match never {},
+        };
+        playing.tasks.shutdown().await;
+        if let Some(docker) = self.docker.get() {
+            report(docker.shut_down().await.map_err(Into::into));
+        }
+        report(self.store.dismiss(&self.presence.id).await);
+        result
+    }
+
+    async fn dispatch(
+        self: &Arc<Self>,
+        only: Option<&RunId>,
+        slots: usize,
+        Playing { tasks, trials }: &mut Playing,
+    ) -> Result<()> {
+        trials.retain(|_, task| !task.is_finished());
+        let held =
+            self.store.keep_leases(&self.presence.id, &Vec::from_iter(trials.keys())).await?;
+        trials.extract_if(|trial, _| !held.contains(trial)).for_each(|(_, task)| task.abort());
+        while trials.len() < slots && self.waiting().is_none() {
+            let Some(lease) = self.store.lease(&self.presence.id, only).await? else { break };
+            let (trial, worker) = (lease.trial.id.clone(), self.clone());
+            trials.insert(trial, tasks.spawn(async move { report(worker.attempt(lease).await) }));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Playing {
+    tasks: JoinSet<()>,
+    trials: HashMap<TrialId, AbortHandle>,
+}
+
+/// A worker outlives a full disk or a lost engine: it logs the failure, and tries again later.
+fn report(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!("{error:#}");
+    }
+}
