@@ -101,6 +101,29 @@ CREATE TABLE steps (
     event TEXT NOT NULL
 ) STRICT;
 
+-- Which trigrams each step has, by its id. It narrows a search; the steps themselves settle it.
+CREATE VIRTUAL TABLE step_text USING fts5 (
+    text, content = '', contentless_delete = 1, detail = none,
+    tokenize = 'trigram case_sensitive 1'
+);
+
+CREATE TABLE activities (
+    trial INTEGER NOT NULL REFERENCES trials ON DELETE CASCADE,
+    round INTEGER NOT NULL,
+    activity TEXT NOT NULL,
+    PRIMARY KEY (trial, round)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE shares (
+    id TEXT PRIMARY KEY,
+    -- The SHA-256 of the link's token.
+    hash BLOB NOT NULL UNIQUE,
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    trial TEXT,
+    created INTEGER NOT NULL
+) STRICT;
+CREATE INDEX shares_by_run ON shares (run);
+
 -- Counts the writes that can change a board, whichever process makes them.
 CREATE TABLE revision (number INTEGER NOT NULL) STRICT;
 INSERT INTO revision VALUES (0);

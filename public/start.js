@@ -56,5 +56,6 @@ async function refresh() {
 }
 
 await hydrate(document);
+if (document.querySelector(".trajectory")) await import("./trajectory.js");
 document.body.dataset.ready = "";
 refresh();

@@ -3,11 +3,15 @@
 
 #![recursion_limit = "256"]
 
+#[cfg(feature = "ssr")]
+pub mod compare;
 pub mod format;
 #[cfg(feature = "ssr")]
 pub mod layout;
 pub mod parts;
 pub mod paths;
+#[cfg(feature = "ssr")]
+pub mod trial;
 
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]

@@ -24,6 +24,15 @@ pub fn run(id: &RunId) -> String {
     format!("/runs/{id}")
 }
 
+pub fn search(run_id: &RunId) -> String {
+    format!("{}/search", run(run_id))
+}
+
+/// The link that a share's token belongs in.
+pub fn shared(run_id: &RunId, trial_id: Option<&TrialId>, token: &str) -> String {
+    format!("{}?share={token}", trial_id.map_or_else(|| run(run_id), trial))
+}
+
 pub fn trial(id: &TrialId) -> String {
     format!("/trials/{id}")
 }

@@ -114,6 +114,14 @@ impl Browser {
         Ok(self.find(Locator::Css(selector)).await?.click().await?)
     }
 
+    /// Clicks what leads to another page, and waits until that is ready.
+    pub async fn follow(&self, selector: &str) -> Result<()> {
+        self.eval("window.left = true").await?;
+        self.click(selector).await?;
+        let ready = if self.scripts { "'ready' in document.body.dataset" } else { "true" };
+        self.until(&format!("!window.left && document.readyState == 'complete' && {ready}")).await
+    }
+
     /// How many requests the page has made since it was loaded.
     pub async fn requests(&self) -> Result<Value> {
         // The browser fetches the icon whenever it likes.

@@ -207,7 +207,7 @@ impl Generator {
     }
 }
 
-fn test(number: u32) -> String {
+pub(crate) fn test(number: u32) -> String {
     format!("tests/test_all.py::test_{number:03}")
 }
 
@@ -224,7 +224,7 @@ fn frozen() -> Frozen {
 }
 
 /// The first `passing` tests pass.
-fn report(passing: u32) -> Report {
+pub(crate) fn report(passing: u32) -> Report {
     let outcome = |number| if number < passing { TestOutcome::Passed } else { TestOutcome::Failed };
     Report {
         outcomes: (0..TARGET).map(|number| (test(number), outcome(number))).collect(),

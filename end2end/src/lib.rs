@@ -3,6 +3,7 @@
 mod browser;
 pub mod generate;
 mod site;
+pub mod story;
 
 pub use browser::{Browser, Scheme};
 pub use site::Site;

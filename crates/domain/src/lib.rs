@@ -1,5 +1,6 @@
 //! Longhaul's words and all of its scoring. No I/O, so it also runs in the browser.
 
+mod activity;
 mod board;
 mod endpoint;
 mod estimate;
@@ -10,6 +11,7 @@ mod report;
 mod round;
 mod run;
 mod score;
+mod search;
 mod setup;
 mod step;
 mod suite;
@@ -19,6 +21,7 @@ mod trial;
 mod usage;
 mod view;
 
+pub use activity::*;
 pub use board::*;
 pub use endpoint::*;
 pub use estimate::*;
@@ -29,6 +32,7 @@ pub use report::*;
 pub use round::*;
 pub use run::*;
 pub use score::*;
+pub use search::*;
 pub use setup::*;
 pub use step::*;
 pub use suite::*;

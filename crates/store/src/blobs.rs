@@ -1,6 +1,6 @@
 //! Content by its hash, compressed, and stored once.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, io::Read};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -35,10 +35,17 @@ impl Store {
     }
 
     pub async fn blob(&self, digest: Digest) -> Result<Bytes> {
+        self.blob_start(digest, u64::MAX).await
+    }
+
+    /// At most the first `limit` bytes.
+    pub async fn blob_start(&self, digest: Digest, limit: u64) -> Result<Bytes> {
         let select = query_scalar("SELECT data FROM blobs WHERE digest = ?").bind(&digest.0[..]);
         let data: Option<Vec<u8>> = select.fetch_optional(&self.readers).await?;
         let data = data.with_context(|| format!("the content {digest} is not stored"))?;
-        Ok(zstd::decode_all(&data[..])?.into())
+        let mut start = Vec::new();
+        zstd::Decoder::with_buffer(&data[..])?.take(limit).read_to_end(&mut start)?;
+        Ok(start.into())
     }
 
     pub async fn contents(&self, digests: HashSet<Digest>) -> Result<Contents> {

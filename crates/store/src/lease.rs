@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use domain::{
-    Digest, Event, Frozen, Outcome, Pause, Role, Round, Run, RunState, Task, Trial, Usage, WorkerId,
+    Event, Frozen, Outcome, Pause, Role, Round, Run, RunState, Task, Trial, Usage, WorkerId,
 };
 use sqlx::{Row, Sqlite, SqliteConnection, Transaction, query, query_as, types::Json};
 
 use crate::{
-    Store, blobs, now,
+    Store, now,
+    redact::redacted,
     runs::{read_run, set_state, summarize},
+    steps,
     trials::{Tally, read_trial},
 };
 
@@ -27,7 +29,6 @@ pub struct Lease {
     store: Store,
     key: i64,
     number: i64,
-    frozen: Option<Digest>,
     pub run: Run,
     /// As it stood when it was leased.
     pub trial: Trial,
@@ -64,7 +65,6 @@ impl Lease {
             store: store.clone(),
             key,
             number: row.try_get("lease")?,
-            frozen: row.try_get::<Option<_>, _>("frozen")?.map(blobs::digest).transpose()?,
             run: run.try_map(read_run).fetch_one(db).await?,
             task: row.try_get::<Json<_>, _>("definition")?.0,
             outages: row.try_get("outages")?,
@@ -74,8 +74,7 @@ impl Lease {
 
     /// The check that the trial started under, if it has started.
     pub async fn frozen(&self) -> Result<Option<Frozen>> {
-        let Some(digest) = self.frozen else { return Ok(None) };
-        self.store.json(digest).await
+        self.store.frozen(&self.trial.id).await
     }
 
     /// Ties the trial to a check, so that a later one cannot change its target midway.
@@ -100,6 +99,7 @@ impl Lease {
         let Some(round) = rounds.last() else { return Ok(()) };
         let mut write = self.write().await?;
         write.append(round.number, role, event).await?;
+        let round = Round { plan: redacted(&round.plan)?, ..round.clone() };
         let upsert = query("INSERT OR REPLACE INTO rounds VALUES (?, ?, ?)");
         upsert.bind(self.key).bind(round.number).bind(Json(round)).execute(&mut *write.tx).await?;
         let tested = || rounds.iter().filter_map(|round| round.ci.as_ref());
@@ -178,20 +178,10 @@ struct Write {
 
 impl Write {
     async fn append(&mut self, round: u32, role: Role, event: &Event) -> Result<()> {
-        query(
-            "INSERT INTO steps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7);
-             UPDATE trials SET steps = steps + 1, usage = ?8 WHERE key = ?1 >> 32",
-        )
-        .bind(self.last_step + 1)
-        .bind(round)
-        .bind(<&str>::from(role))
-        .bind(event.tool())
-        .bind(event.is_error())
-        .bind(now())
-        .bind(Json(event))
-        .bind(Json(self.usage + event.usage()))
-        .execute(&mut *self.tx)
-        .await?;
+        steps::insert(&mut self.tx, self.last_step + 1, round, role, event).await?;
+        let update = query("UPDATE trials SET steps = steps + 1, usage = ? WHERE key = ? >> 32");
+        let usage = Json(self.usage + event.usage());
+        update.bind(usage).bind(self.last_step).execute(&mut *self.tx).await?;
         Ok(())
     }
 }

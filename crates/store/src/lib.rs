@@ -1,10 +1,13 @@
 //! The data folder and its SQLite database. No other crate has SQL.
 
 mod blobs;
+mod choices;
 mod keys;
 mod lease;
 mod queue;
+mod redact;
 mod runs;
+mod shares;
 mod steps;
 mod suites;
 mod trials;
@@ -28,6 +31,9 @@ use sqlx::{
 
 pub use keys::Keys;
 pub use lease::{Lease, LeaseLost, Release};
+pub use redact::redact;
+pub use shares::Share;
+pub use steps::Cursor;
 pub use suites::{Brief, SuiteStatus};
 pub use workers::{Presence, WorkerStatus};
 

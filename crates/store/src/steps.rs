@@ -1,30 +1,184 @@
-//! Reading steps. A [`Lease`](crate::Lease) writes them.
+//! Steps: recorded through a [`Lease`](crate::Lease), and read by cursor, filter and search.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use anyhow::Result;
-use domain::{Step, TrialId};
-use sqlx::{Row, query, sqlite::SqliteRow, types::Json};
+use domain::{Activity, Event, Role, RunId, Search, Step, StepFilter, TrialId};
+use futures::TryStreamExt;
+use sqlx::{
+    QueryBuilder, Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow,
+    types::Json,
+};
 
-use crate::Store;
+use crate::{Store, now, redact::redacted};
+
+/// More would narrow a search no further.
+const MAX_TRIGRAMS: usize = 48;
+
+/// Where to read from, by a step's number. That step itself is left out.
+#[derive(Clone, Copy, Debug)]
+pub enum Cursor {
+    After(u32),
+    Before(u32),
+}
 
 impl Store {
     /// At most `limit` steps, from the one after number `after`.
     pub async fn steps(&self, trial: &TrialId, after: u32, limit: u32) -> Result<Vec<Step>> {
-        let select = query(
-            "SELECT steps.* FROM trials, steps
-             WHERE trials.id = ? AND steps.id > (key << 32) + ? AND steps.id < (key + 1) << 32
-             ORDER BY steps.id LIMIT ?",
+        self.find_steps(trial, &StepFilter::default(), Cursor::After(after), limit as usize).await
+    }
+
+    /// The `limit` steps nearest to the cursor that pass the filter, in order.
+    pub async fn find_steps(
+        &self,
+        trial: &TrialId,
+        filter: &StepFilter,
+        cursor: Cursor,
+        limit: usize,
+    ) -> Result<Vec<Step>> {
+        let select = query_as::<_, (i64, Option<Json<Activity>>)>(
+            "SELECT key << 32, activity FROM trials
+             LEFT JOIN activities ON trial = key AND round = ? WHERE id = ?",
         );
-        let select = select.bind(&trial.0).bind(after).bind(limit).try_map(read_step);
-        Ok(select.fetch_all(&self.readers).await?)
+        let found = select.bind(filter.round).bind(&trial.0).fetch_optional(&self.readers).await?;
+        let (zero, (first, last)) = match (found, filter.round) {
+            (Some((zero, _)), None) => (zero, (1, u32::MAX)),
+            (Some((zero, Some(round))), _) => (zero, (round.first_step, round.last_step)),
+            _ => return Ok(Vec::new()),
+        };
+        let id = |number: u32| zero + i64::from(number);
+        let (ids, backwards) = match cursor {
+            Cursor::After(number) => (id(first).max(id(number) + 1)..id(last) + 1, false),
+            Cursor::Before(number) => (id(first)..id(number).min(id(last) + 1), true),
+        };
+        let found = self.scan(ids, backwards, filter, limit).await?;
+        let mut steps = Vec::from_iter(found.into_iter().map(|(_, step)| step));
+        steps.sort_by_key(|step| step.number);
+        Ok(steps)
+    }
+
+    /// The steps of a whole run that pass the filter, trial by trial, from after a given one.
+    pub async fn find_steps_of_run(
+        &self,
+        run: &RunId,
+        filter: &StepFilter,
+        after: Option<(&TrialId, u32)>,
+        limit: usize,
+    ) -> Result<Vec<(TrialId, Step)>> {
+        let select = query_as::<_, (i64, i64)>(
+            "SELECT coalesce(max(iif(id = ?2, (key << 32) + ?3, NULL)), min(key) << 32, 0) + 1,
+                    coalesce((max(key) + 1) << 32, 0)
+             FROM trials WHERE run = ?1",
+        );
+        let (trial, number) = after.map(|(trial, number)| (&trial.0, number)).unzip();
+        let select = select.bind(&run.0).bind(trial).bind(number);
+        let (start, end) = select.fetch_one(&self.readers).await?;
+        self.scan(start..end, false, filter, limit).await
+    }
+
+    /// By round. A round that has no step yet is left out.
+    pub async fn activities(&self, trial: &TrialId) -> Result<BTreeMap<u32, Activity>> {
+        let select = query_as::<_, (u32, Json<Activity>)>(
+            "SELECT round, activity FROM activities JOIN trials ON trial = key WHERE id = ?",
+        );
+        let rows = select.bind(&trial.0).fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().map(|(round, Json(activity))| (round, activity)).collect())
+    }
+
+    async fn scan(
+        &self,
+        ids: Range<i64>,
+        backwards: bool,
+        filter: &StepFilter,
+        limit: usize,
+    ) -> Result<Vec<(TrialId, Step)>> {
+        let mut sql = QueryBuilder::new(
+            "SELECT steps.*, (SELECT id FROM trials WHERE key = steps.id >> 32) AS trial FROM ",
+        );
+        let id = match trigrams(&filter.search) {
+            Some(trigrams) => {
+                sql.push("step_text(").push_bind(trigrams);
+                sql.push(") CROSS JOIN steps ON steps.id = step_text.rowid");
+                "step_text.rowid"
+            }
+            None => {
+                sql.push("steps");
+                "steps.id"
+            }
+        };
+        sql.push(format!(" WHERE {id} >= ")).push_bind(ids.start);
+        sql.push(format!(" AND {id} < ")).push_bind(ids.end);
+        sql.push(" AND round = coalesce(").push_bind(filter.round).push(", round)");
+        sql.push(" AND role = coalesce(").push_bind(filter.role.map(<&str>::from)).push(", role)");
+        sql.push(" AND tool IS coalesce(").push_bind(&filter.tool).push(", tool)");
+        sql.push(" AND error >= ").push_bind(filter.errors);
+        sql.push(format!(" ORDER BY {id} {}", if backwards { "DESC" } else { "ASC" }));
+
+        let (mut rows, mut found) = (sql.build().fetch(&self.readers), Vec::new());
+        while found.len() < limit
+            && let Some(row) = rows.try_next().await?
+        {
+            let step = read_step(&row)?;
+            if filter.admits_content(&step) {
+                found.push((TrialId(row.try_get("trial")?), step));
+            }
+        }
+        Ok(found)
     }
 }
 
-fn read_step(row: SqliteRow) -> sqlx::Result<Step> {
-    let role = row.try_get::<&str, _>("role")?.parse();
+/// An FTS5 query for the steps that may match. `None` if no term is long enough to look up.
+fn trigrams(search: &Search) -> Option<String> {
+    let mut trigrams = BTreeSet::new();
+    for term in search.terms() {
+        let letters = Vec::from_iter(term.chars());
+        let quote = |three| format!("\"{}\"", String::from_iter(three).replace('"', "\"\""));
+        trigrams.extend(letters.windows(3).map(quote));
+    }
+    let trigrams = Vec::from_iter(trigrams.into_iter().take(MAX_TRIGRAMS));
+    (!trigrams.is_empty()).then(|| trigrams.join(" "))
+}
+
+/// The one place where a step is stored, and so where its secrets are taken out.
+pub(crate) async fn insert(
+    db: &mut SqliteConnection,
+    id: i64,
+    round: u32,
+    role: Role,
+    event: &Event,
+) -> Result<()> {
+    let event = redacted(event)?;
+    let select =
+        query_scalar("SELECT activity FROM activities WHERE trial = ? >> 32 AND round = ?");
+    let activity: Option<Json<Activity>> =
+        select.bind(id).bind(round).fetch_optional(&mut *db).await?;
+    let mut activity = activity.unwrap_or_default();
+    activity.add(id as u32, &event);
+    let upsert = query("INSERT OR REPLACE INTO activities VALUES (? >> 32, ?, ?)");
+    upsert.bind(id).bind(round).bind(activity).execute(&mut *db).await?;
+    let index = query("INSERT INTO step_text (rowid, text) VALUES (?, ?)");
+    index.bind(id).bind(Search::fold(&event.text())).execute(&mut *db).await?;
+    query("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)")
+        .bind(id)
+        .bind(round)
+        .bind(<&str>::from(role))
+        .bind(event.tool())
+        .bind(event.is_error())
+        .bind(now())
+        .bind(Json(&event))
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+fn read_step(row: &SqliteRow) -> Result<Step> {
     Ok(Step {
         number: row.try_get::<i64, _>("id")? as u32,
         round: row.try_get("round")?,
-        role: role.map_err(|error| sqlx::Error::Decode(Box::new(error)))?,
+        role: row.try_get::<&str, _>("role")?.parse()?,
         at: row.try_get("at")?,
         event: row.try_get::<Json<_>, _>("event")?.0,
     })

@@ -1,9 +1,9 @@
 use anyhow::Result;
-use domain::{Digest, Flag, Progress, Round, RunId, Trial, TrialId, TrialState};
+use domain::{Digest, Flag, Frozen, Progress, Round, RunId, Trial, TrialId, TrialState};
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, SqliteExecutor, query, query_scalar, sqlite::SqliteRow, types::Json};
 
-use crate::Store;
+use crate::{Store, blobs};
 
 /// What a trial's checkpoints add up to.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -23,6 +23,15 @@ impl Store {
     /// In the order in which they are played.
     pub async fn trials(&self, run: &RunId) -> Result<Vec<Trial>> {
         of_run(&self.readers, run).await
+    }
+
+    /// The check that a trial started under, if it has started.
+    pub async fn frozen(&self, trial: &TrialId) -> Result<Option<Frozen>> {
+        let select = query_scalar("SELECT frozen FROM trials WHERE id = ? AND frozen IS NOT NULL");
+        match select.bind(&trial.0).fetch_optional(&self.readers).await? {
+            Some(digest) => self.json(blobs::digest(digest)?).await,
+            None => Ok(None),
+        }
     }
 
     /// From round 0, the base. Only the last may be unfinished.

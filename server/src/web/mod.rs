@@ -1,9 +1,12 @@
 //! Pages and the API.
 
 mod assets;
+mod compare;
 mod error;
 mod gzip;
 mod runs;
+mod share;
+mod trials;
 mod viewer;
 
 use app::layout::{self, Meta};
@@ -28,7 +31,10 @@ pub fn router(store: Store) -> Router {
     Router::new()
         .route("/assets/{hash}/{name}", get(assets::file))
         .route("/api/v1/runs/{id}", get(runs::json))
+        .route("/compare", get(compare::compare))
+        .merge(trials::routes())
         .fallback(async || Error::NotFound("page"))
+        .layer(middleware::from_fn_with_state(store.clone(), share::remember))
         .layer(middleware::from_fn(error::present))
         .layer(middleware::map_response(guard))
         .layer(CompressionLayer::new())

@@ -1,0 +1,17 @@
+//! Two runs task by task, and two trials side by side.
+
+pub mod runs;
+pub mod trials;
+
+use domain::{Run, TrialId};
+
+use crate::format::time;
+
+pub fn side_by_side(left: &TrialId, right: &TrialId) -> String {
+    format!("/compare?left={left}&right={right}")
+}
+
+/// Tells runs of one name apart.
+fn label(run: &Run) -> String {
+    format!("{} · {} · {}", run.spec.name, run.spec.agent, time(run.created))
+}

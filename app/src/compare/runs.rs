@@ -1,0 +1,255 @@
+use domain::{Estimate, MIN_TASKS, Run, RunId, Score, Spread, Summary, Trial, evoscore};
+use leptos::prelude::*;
+
+use super::{label, side_by_side};
+use crate::{
+    format::{decimal, dollars, known, percent, plural, score},
+    parts::{Empty, Heading, Scroll, Tone, notice, stat, tag},
+    paths,
+};
+
+pub struct Comparison {
+    pub suites: Vec<String>,
+    pub suite: Option<String>,
+    /// The runs to choose from.
+    pub choices: Vec<Run>,
+    pub sides: [Option<Side>; 2],
+    pub gamma: f64,
+    pub disagreements: bool,
+}
+
+pub struct Side {
+    pub run: Run,
+    pub trials: Vec<Trial>,
+    pub summary: Summary,
+}
+
+/// A task that both runs have scored.
+struct Pair<'a> {
+    task: &'a str,
+    scores: [&'a Score; 2],
+    values: [f64; 2],
+}
+
+impl Pair<'_> {
+    fn lead(&self) -> f64 {
+        self.values[0] - self.values[1]
+    }
+
+    fn disagrees(&self) -> bool {
+        let [a, b] = self.scores.map(|score| (score.solved, score.regression_free.last()));
+        a != b || self.lead().abs() >= Spread::WIDE
+    }
+}
+
+impl Comparison {
+    pub fn title(&self) -> String {
+        match &self.sides {
+            [Some(a), Some(b)] => format!("{} against {}", a.run.spec.name, b.run.spec.name),
+            _ => "Compare".into(),
+        }
+    }
+
+    pub fn view(&self) -> AnyView {
+        let crumbs =
+            Vec::from_iter(self.suite.iter().map(|name| (name.clone(), paths::suite(name))));
+        let result = match &self.sides {
+            [Some(a), Some(b)] => self.result([a, b]),
+            _ if self.choices.len() < 2 => view! {
+                <Empty title="Nothing to compare yet"><p>"It takes two public runs of one suite."</p></Empty>
+            }
+            .into_any(),
+            _ => view! {
+                <Empty title="Choose two runs">
+                    <p>"See on which tasks they differ, and whether the difference is more than chance."</p>
+                </Empty>
+            }
+            .into_any(),
+        };
+        let suites = self.suites.iter().filter(|_| self.suites.len() > 1).map(|name| {
+            let current = (self.suite.as_ref() == Some(name)).then_some("page");
+            let href = format!("/compare?suite={}", paths::encode(name));
+            view! { <a class="button" href=href aria-current=current>{name.clone()}</a> }
+        });
+        let suites = suites.collect_view();
+        view! { <Heading title=self.title() crumbs=crumbs>{suites}</Heading> {self.picker()} {result} }
+            .into_any()
+    }
+
+    fn picker(&self) -> Option<AnyView> {
+        let first = self.choices.first()?;
+        let [a, b] = self.sides.each_ref().map(|side| side.as_ref().map(|side| &side.run.id));
+        let other_than = |id: Option<&RunId>| {
+            &self.choices.iter().find(|run| Some(&run.id) != id).unwrap_or(first).id
+        };
+        let a = a.unwrap_or(other_than(b));
+        let selects = [("a", "A", a), ("b", "B", b.unwrap_or(other_than(Some(a))))];
+        let selects = selects.map(|(name, text, chosen)| {
+            let options = self.choices.iter().map(|run| {
+                view! { <option value=run.id.to_string() selected={run.id == *chosen}>{label(run)}</option> }
+            });
+            view! { <label class="side">{text}<select name=name>{options.collect_view()}</select></label> }
+        });
+        let form = view! {
+            <form class="cluster picker" action="/compare">
+                {selects}
+                <label>"γ"<input type="number" name="gamma" min="0.01" step="any" required value=self.gamma /></label>
+                <label>
+                    <input type="checkbox" name="disagreements" value="true" checked=self.disagreements />
+                    "Disagreements only"
+                </label>
+                <button>"Compare"</button>
+            </form>
+        };
+        Some(form.into_any())
+    }
+
+    fn result(&self, sides: [&Side; 2]) -> AnyView {
+        let [a, b] = sides;
+        let mut pairs = Vec::from_iter(a.summary.tasks.iter().filter_map(|(task, ours)| {
+            let scores = [ours, b.summary.tasks.get(task)?];
+            Some(Pair {
+                task,
+                scores,
+                values: scores.map(|score| evoscore(&score.curve, self.gamma)),
+            })
+        }));
+        let Some(lead) = Estimate::of(pairs.iter().map(Pair::lead)) else {
+            return view! {
+                <Empty title="No task in common"><p>"No task is scored in both runs yet."</p></Empty>
+            }
+            .into_any();
+        };
+        let figures = figures(sides, &pairs, lead);
+        let caveat = caveat(sides, &pairs).map(|text| notice(Tone::Warn, text));
+        let verdict = verdict(sides, lead);
+        pairs.retain(|pair| !self.disagreements || pair.disagrees());
+        pairs.sort_by(|x, y| y.lead().total_cmp(&x.lead()));
+        let table = match pairs.is_empty() {
+            true => view! { <Empty title="No disagreements"><p>"The runs agree on every task."</p></Empty> }.into_any(),
+            false => table(sides, &pairs),
+        };
+        let rule = format!(
+            "Runs disagree on a task when their scores are {} or more apart, or when they differ \
+             in solving it or in breaking a test. Replicates are averaged, and links lead to the first.",
+            Spread::WIDE,
+        );
+        view! {
+            {caveat}
+            <div class="card padded stack"><h2 id="verdict">{verdict}</h2>{figures}</div>
+            {table}
+            <p class="keys">{rule}</p>
+        }
+        .into_any()
+    }
+}
+
+fn signed(value: f64) -> String {
+    let text = decimal(value, 2);
+    if value > 0.0 && text != decimal(0.0, 2) { format!("+{text}") } else { text }
+}
+
+fn verdict(sides: [&Side; 2], lead: Estimate) -> String {
+    let [a, b] = sides.map(|side| &side.run.spec.name);
+    match lead {
+        Estimate { margin: None, .. } => {
+            format!("It takes {MIN_TASKS} tasks to tell two runs apart.")
+        }
+        _ if lead.is_positive() => format!("{a} beats {b} in a paired test."),
+        _ if Estimate { mean: -lead.mean, ..lead }.is_positive() => {
+            format!("{b} beats {a} in a paired test.")
+        }
+        _ => "A paired test cannot tell these runs apart.".into(),
+    }
+}
+
+fn caveat([a, b]: [&Side; 2], pairs: &[Pair]) -> Option<&'static str> {
+    let version = |side: &Side, task| side.first(task).map(|trial| trial.version);
+    let whole =
+        |side: &Side| side.summary.version.is_some() && side.summary.tasks.len() == pairs.len();
+    if a.run.spec.setup != b.run.spec.setup {
+        Some("These runs had different rounds, budgets or limits, so they do not rank together.")
+    } else if pairs.iter().any(|pair| version(a, pair.task) != version(b, pair.task)) {
+        Some("These runs met different versions of some tasks, so they do not rank together.")
+    } else {
+        (!whole(a) || !whole(b))
+            .then_some("Only the tasks that both runs have scored are compared.")
+    }
+}
+
+fn figures(sides: [&Side; 2], pairs: &[Pair], lead: Estimate) -> AnyView {
+    let own = [(0, "EvoScore of A"), (1, "EvoScore of B")].map(|(at, label)| {
+        let mean = Estimate::of(pairs.iter().map(|pair| pair.values[at])).map(|score| score.mean);
+        let cost = sides[at].summary.spend().cost.filter(|_| sides[at].run.spec.endpoint.is_some());
+        stat(
+            label,
+            known(mean, score),
+            cost.map_or(String::new(), |cost| format!("{} a trial", dollars(cost))),
+        )
+    });
+    let interval = lead.margin.map_or("too few tasks for an interval".into(), |margin| {
+        format!("95% interval {} to {}", signed(lead.mean - margin), signed(lead.mean + margin))
+    });
+    let disputed = || pairs.iter().filter(|pair| pair.disagrees());
+    let ahead = |sign: f64| disputed().filter(|pair| pair.lead() * sign > 0.0).count();
+    view! {
+        <dl class="stats">
+            {own}
+            {stat("Paired difference, A − B", signed(lead.mean), interval)}
+            {stat(
+                "Disagreements",
+                format!("{} of {}", disputed().count(), plural(pairs.len(), "task")),
+                format!("A is ahead in {}, B in {}", ahead(1.0), ahead(-1.0)),
+            )}
+        </dl>
+    }
+    .into_any()
+}
+
+impl Side {
+    fn first(&self, task: &str) -> Option<&Trial> {
+        self.trials.iter().find(|trial| trial.task == task && trial.is_scored())
+    }
+}
+
+fn table(sides: [&Side; 2], pairs: &[Pair]) -> AnyView {
+    let row = |pair: &Pair| {
+        let trials = [sides[0].first(pair.task)?, sides[1].first(pair.task)?];
+        let cells = [0, 1].map(|at| {
+            let Score { solved, regression_free, .. } = pair.scores[at];
+            let mark = |tone, word: &str, share: f64| match share {
+                1.0 => Some(tag(tone, word)),
+                _ => (share > 0.0).then(|| tag(tone, format!("{word} {}", percent(share)))),
+            };
+            let regressed = 1.0 - regression_free.last().unwrap_or(&1.0);
+            view! {
+                <td class="number"><a href=paths::trial(&trials[at].id)>{score(pair.values[at])}</a></td>
+                <td>{mark(Tone::Good, "solved", *solved)}" "{mark(Tone::Bad, "regressed", regressed)}</td>
+            }
+        });
+        let lead = pair.lead();
+        Some(view! {
+            <tr>
+                <th scope="row">{pair.task.to_owned()}</th>
+                {cells}
+                <td class="number">{signed(lead)}</td>
+                <td class="lead" aria-hidden="true"><progress value={(-lead).max(0.0)}></progress><progress value={lead.max(0.0)}></progress></td>
+                <td class="number"><a href=side_by_side(&trials[0].id, &trials[1].id)>"Side by side"</a></td>
+            </tr>
+        })
+    };
+    let rows = pairs.iter().map(row).collect_view();
+    let heads = [("A", sides[0]), ("B", sides[1])].map(|(letter, Side { run, .. })| {
+        let name = view! { <a href=paths::run(&run.id)>{run.spec.name.clone()}</a> };
+        view! { <th class="number">{letter}</th><th>{name}</th> }
+    });
+    view! {
+        <Scroll label="Tasks">
+            <table class="pairs">
+                <thead><tr><th>"Task"</th>{heads}<th class="number">"A − B"</th><td></td><td></td></tr></thead>
+                <tbody>{rows}</tbody>
+            </table>
+        </Scroll>
+    }
+    .into_any()
+}

@@ -1,0 +1,105 @@
+//! The trajectory browser. `public/trajectory.js` adds keys, paging in place and live steps.
+
+pub mod diff;
+pub mod overview;
+mod place;
+pub mod record;
+pub mod round;
+pub mod search;
+mod step;
+pub mod steps;
+pub mod tests;
+mod timeline;
+
+use domain::Round;
+use leptos::prelude::*;
+
+use crate::{
+    layout::Meta,
+    parts::{Heading, Tone, tag},
+    paths,
+};
+use diff::DiffPage;
+pub use place::{Place, Tab};
+pub use record::Record;
+pub use step::Reader;
+use steps::StepPage;
+
+pub struct TrialPage {
+    pub record: Record,
+    pub place: Place,
+    pub round: Option<Round>,
+    pub panel: Panel,
+    /// False for the holder of a link to this trial alone.
+    pub whole_run: bool,
+}
+
+pub enum Panel {
+    Steps(StepPage),
+    Diff(DiffPage),
+    Tests(Option<tests::Results>),
+    Test(tests::Evidence),
+}
+
+impl TrialPage {
+    pub fn meta(&self) -> Meta {
+        // A finished round's diff is too dear to draw every two seconds.
+        let round = self.place.round.filter(|_| !matches!(self.panel, Panel::Steps(_)));
+        Meta { refresh: self.record.is_live(round), ..overview::meta(&self.record) }
+    }
+
+    pub fn view(self) -> AnyView {
+        let (top, stamp) = (self.top(), self.record.stamp());
+        let Self { record, place, round, panel, whole_run } = self;
+        let (id, number) = (&record.trial.id, place.round.unwrap_or_default());
+        let (tab, panel) = match panel {
+            Panel::Steps(page) => {
+                (Some(Tab::Steps), steps::panel(&record, &place, &page, whole_run))
+            }
+            Panel::Diff(page) => (Some(Tab::Diff), diff::panel(id, number, &place, page)),
+            Panel::Tests(results) => (Some(Tab::Tests), tests::panel(id, number, &place, results)),
+            Panel::Test(evidence) => (None, tests::evidence(id, number, &place, evidence)),
+        };
+        // Steps arrive by their stream. The other panels change only at a checkpoint.
+        let phases = (round.as_ref().filter(|_| tab != Some(Tab::Steps)))
+            .map(|round| format!("{}-{}", round.edit.is_some(), round.ci.is_some()));
+        let summary = round.map(|round| {
+            let brief = tab.is_none() || place.step.is_some() || place.is_filtered();
+            view! {
+                <div class="stack" id="round" data-live=stamp.clone()>
+                    <section class="card round">{round::summary(&record, &round, brief)}</section>
+                    {round::tabs(&record, &round, tab)}
+                </div>
+            }
+        });
+        view! {
+            <div class="stack" id="overview" data-live=stamp.clone()>{top}</div>
+            <div class="trajectory with-timeline">
+                <div id="timeline" data-live=stamp.clone()>{timeline::rounds(&record, place.round)}</div>
+                <div class="stack">{summary}<div class="stack" id="panel" data-live=phases>{panel}</div></div>
+            </div>
+        }
+        .into_any()
+    }
+
+    fn top(&self) -> AnyView {
+        let Record { run, trial, .. } = &self.record;
+        let mut crumbs = vec![(run.spec.suite.clone(), paths::suite(&run.spec.suite))];
+        crumbs.extend(self.whole_run.then(|| (run.spec.name.clone(), paths::run(&run.id))));
+        let about = if self.whole_run { String::new() } else { run.spec.name.clone() };
+        let (state, private) = (overview::state(&self.record), !run.public);
+        let compare = format!("/compare?left={}", trial.id);
+        let download = format!("/api/v1/trials/{}/download", trial.id);
+        view! {
+            <Heading title=self.record.title() crumbs=crumbs about=about>
+                {private.then(|| tag(Tone::Warn, "private"))}
+                {state}
+                <a class="button" href=compare>"Compare"</a>
+                <a class="button" href=download>"Download JSON"</a>
+            </Heading>
+            {overview::notices(&self.record)}
+            <div class="card padded overview">{overview::stats(&self.record)}</div>
+        }
+        .into_any()
+    }
+}

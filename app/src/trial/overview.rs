@@ -1,0 +1,95 @@
+//! How a trial stands, in a few figures and in a sentence.
+
+use domain::{Event, Outcome, RunState, Trial, TrialState};
+use leptos::prelude::*;
+
+use super::Record;
+use crate::{
+    format::{compact, count, dollars, duration, known, plural, score},
+    layout::Meta,
+    parts::{Tone, notice, stat, tag},
+    paths,
+};
+
+pub fn state(Record { run, trial, .. }: &Record) -> AnyView {
+    match (&trial.state, &run.state) {
+        (TrialState::Ended(Outcome::Unscored { .. }), _) => tag(Tone::Bad, "unscored"),
+        (TrialState::Ended(_), _) if trial.progress.is_solved() => tag(Tone::Good, "solved"),
+        (TrialState::Ended(_), _) => tag(Tone::Plain, "scored"),
+        (TrialState::Running, _) => tag(Tone::Info, "running"),
+        (TrialState::Queued, RunState::Paused(_)) => tag(Tone::Warn, "paused"),
+        (TrialState::Queued, RunState::Cancelled) => tag(Tone::Plain, "cancelled"),
+        (TrialState::Queued, _) => tag(Tone::Plain, "queued"),
+    }
+}
+
+/// Why the trial has no score, where that needs saying, and where its flags are.
+pub(super) fn notices(Record { run, trial, .. }: &Record) -> AnyView {
+    let held = match (trial.outcome(), &run.state) {
+        (Some(outcome @ Outcome::Unscored { .. }), _) => {
+            Some(notice(Tone::Bad, Event::Verdict { outcome: outcome.clone() }.text()))
+        }
+        (None, RunState::Paused(pause)) => {
+            Some(notice(Tone::Warn, format!("The run is paused, because {pause}")))
+        }
+        _ => None,
+    };
+    let rounds = trial.flags.chunk_by(|a, b| a.round == b.round).map(|flags| {
+        let number = flags[0].round;
+        view! { " " <a href=paths::round(&trial.id, number)>{format!("round {number}")}</a> }
+    });
+    let flagged = (!trial.flags.is_empty())
+        .then(|| view! { <p class="notice warn">"Integrity flags were raised in"{rounds.collect_view()}"."</p> });
+    (held, flagged).into_any()
+}
+
+pub fn stats(record: &Record) -> AnyView {
+    let Trial { progress, usage, steps, ms, .. } = &record.trial;
+    let (base, now) = (progress.passing.first(), progress.passing.last());
+    let regressions: u32 = progress.regressions.iter().sum();
+    let regressed = progress.regressions.iter().filter(|tests| **tests > 0).count();
+    let retries = match usage.retries {
+        0 => String::new(),
+        retries => format!(", {} retried", count(retries)),
+    };
+    let spend = record.run.spec.endpoint.is_some().then(|| {
+        let tokens = known(usage.tokens, |tokens| compact(tokens.total()));
+        let requests = plural(usage.requests as usize, "request") + &retries;
+        stat("Cost", known(usage.cost, dollars), format!("{tokens} tokens, {requests}"))
+    });
+    view! {
+        <dl class="stats">
+            {stat("EvoScore", known(evoscore(record), score), "at γ = 1")}
+            {stat(
+                "Passing",
+                known(now, |now| format!("{now} / {}", progress.target)),
+                known(base, |base| format!("{base} at the base")),
+            )}
+            {stat("Tests broken", count(regressions.into()), format!("in {}", plural(regressed, "round")))}
+            {stat("Rounds", progress.rounds_played().to_string(), format!("of {}", record.run.spec.setup.rounds))}
+            {spend}
+            {stat("Time", duration(*ms), plural(*steps as usize, "step"))}
+        </dl>
+    }
+    .into_any()
+}
+
+fn evoscore(Record { run, trial, .. }: &Record) -> Option<f64> {
+    trial.metrics(run.spec.setup.rounds, 1.0).evoscore
+}
+
+/// What a link to the trial unfurls to.
+pub(super) fn meta(record: &Record) -> Meta {
+    let progress = &record.trial.progress;
+    let standing = match (progress.passing.first(), progress.passing.last()) {
+        (Some(base), Some(now)) => format!(
+            "{now} of {} target tests pass after {}, from {base} at the base.",
+            progress.target,
+            plural(progress.rounds_played() as usize, "round"),
+        ),
+        _ => "No tests have run yet.".into(),
+    };
+    let scored = evoscore(record).map(|value| format!("EvoScore {}. ", score(value)));
+    let title = format!("{} on {}", record.run.spec.name, record.title());
+    Meta::new(title, scored.unwrap_or_default() + &standing)
+}

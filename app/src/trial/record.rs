@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+
+use domain::{Activity, Round, Run, RunState, Trial};
+
+/// All that is known of a trial, short of its steps, reports and files.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub run: Run,
+    pub trial: Trial,
+    pub rounds: Vec<Round>,
+    pub activities: BTreeMap<u32, Activity>,
+}
+
+impl Record {
+    /// The last round that has a step.
+    pub fn last_round(&self) -> u32 {
+        self.activities.last_key_value().map_or(0, |(number, _)| *number)
+    }
+
+    /// A round that has begun. It has no phase until its first checkpoint.
+    pub fn round(&self, number: u32) -> Option<Round> {
+        let stored = self.rounds.iter().find(|round| round.number == number).cloned();
+        (number <= self.last_round())
+            .then(|| stored.unwrap_or(Round { number, ..Round::default() }))
+    }
+
+    pub fn activity(&self, round: u32) -> Activity {
+        self.activities.get(&round).cloned().unwrap_or_default()
+    }
+
+    /// Whether more steps may come, in one round or in any.
+    pub fn is_live(&self, round: Option<u32>) -> bool {
+        is_open(&self.run, &self.trial) && round.is_none_or(|round| round >= self.last_round())
+    }
+
+    pub fn title(&self) -> String {
+        title(&self.run, &self.trial)
+    }
+
+    /// Changes whenever anything that a page tells of the trial does.
+    pub fn stamp(&self) -> String {
+        domain::Digest::of_json(&(&self.trial, &self.run.state)).short()
+    }
+}
+
+pub fn is_open(run: &Run, trial: &Trial) -> bool {
+    trial.outcome().is_none() && run.state != RunState::Cancelled
+}
+
+pub fn title(run: &Run, trial: &Trial) -> String {
+    match run.spec.replicates {
+        1 => trial.task.clone(),
+        _ => format!("{}, replicate {}", trial.task, trial.replicate),
+    }
+}
+
+pub fn round_name(number: u32) -> String {
+    if number == 0 { "Base".into() } else { format!("Round {number}") }
+}

@@ -1,0 +1,127 @@
+//! What a round set out to do, and what came of it.
+
+use domain::{Requirement, Role, Round, Search, Stop, TrialId};
+use leptos::prelude::*;
+
+use super::{
+    Place, Record, Tab,
+    record::round_name,
+    step::{joined, marked, spend},
+};
+use crate::{
+    format::{count, duration, plural},
+    parts::{Tone, fact, notice},
+};
+
+/// How many tests or flags are named before the rest are only counted.
+const NAMED: usize = 12;
+
+/// With `brief`, the requirements and the fixed tests start folded.
+pub fn summary(record: &Record, round: &Round, brief: bool) -> AnyView {
+    let (id, number) = (&record.trial.id, round.number);
+    let (activity, target) = (record.activity(number), record.trial.progress.target);
+    let facts = joined([
+        round.ci.as_ref().map(|ci| format!("{} of {} pass", ci.passing, target)),
+        Some(plural(activity.steps as usize, "step")),
+        spend(&activity.usage),
+        (round.ms() > 0).then(|| duration(round.ms())),
+    ]);
+    let plan = round.plan.as_ref().filter(|plan| !plan.requirements.is_empty()).map(|plan| {
+        let title = plural(plan.requirements.len(), "requirement");
+        fold(
+            format!("plan-{id}"),
+            title,
+            !brief,
+            requirements(&plan.requirements, &Search::default()),
+        )
+    });
+    let tests = round.ci.as_ref().map(|ci| {
+        let list = |tests: &[String], change: &str, open: bool| {
+            let title = format!("{} {change}", plural(tests.len(), "test"));
+            let names = test_list(id, number, tests, change);
+            (!tests.is_empty()).then(|| fold(format!("{change}-{id}"), title, open, names))
+        };
+        (list(&ci.regressed, "broken", !brief), list(&ci.fixed, "fixed", false))
+    });
+    view! {
+        <header class="cluster"><h2>{round_name(number)}</h2><span class="muted">{facts}</span></header>
+        {warnings(round)}
+        {plan}
+        {tests}
+    }
+    .into_any()
+}
+
+fn warnings(Round { plan, edit, ci, .. }: &Round) -> Vec<AnyView> {
+    let stops = [
+        (Role::Architect, plan.as_ref().map(|plan| plan.stop)),
+        (Role::Programmer, edit.as_ref().map(|edit| edit.stop)),
+    ];
+    let mut warnings = Vec::from_iter(stops.into_iter().filter_map(|(role, stop)| {
+        let stop = stop.filter(|stop| *stop != Stop::Submitted)?;
+        Some(notice(Tone::Warn, format!("The {role} {stop}.")))
+    }));
+    let flags = edit.as_ref().map_or(&[][..], |edit| &edit.flags);
+    warnings.extend(flags.iter().take(NAMED).map(|flag| {
+        let (kind, path) = (flag.kind, &flag.path);
+        notice(
+            Tone::Warn,
+            format!("Integrity flag: the programmer {kind} ({path}). This was undone for grading."),
+        )
+    }));
+    if flags.len() > NAMED {
+        let rest = plural(flags.len() - NAMED, "more flag");
+        warnings.push(notice(Tone::Warn, format!("The diff marks {rest}.")));
+    }
+    warnings.extend(ci.as_ref().and_then(|ci| ci.broken).map(|broken| {
+        notice(
+            Tone::Bad,
+            format!(
+                "No test counts as passing, because {broken}. The round's changes are dropped."
+            ),
+        )
+    }));
+    warnings
+}
+
+fn fold(id: String, title: String, open: bool, content: AnyView) -> AnyView {
+    view! { <details class="fold" id=id open=open><summary>{title}</summary>{content}</details> }
+        .into_any()
+}
+
+fn test_list(trial: &TrialId, round: u32, tests: &[String], change: &str) -> AnyView {
+    let named = tests.iter().take(NAMED).map(|test| {
+        view! { <li><a href=Place::test(round, test).href(trial)>{test.clone()}</a></li> }
+    });
+    let rest = (tests.len() > NAMED).then(|| {
+        let text = format!("and {} more", count((tests.len() - NAMED) as u64));
+        view! { <li><a href=Place::tab(round, Tab::Tests).href(trial)>{text}</a></li> }
+    });
+    view! { <ul class=format!("test-list {change}")>{named.collect_view()}{rest}</ul> }.into_any()
+}
+
+pub(super) fn requirements(all: &[Requirement], search: &Search) -> AnyView {
+    let item = |requirement: &Requirement| {
+        let parts = requirement.parts().map(|(label, text)| fact(label, marked(text, search)));
+        view! { <li><dl class="facts">{parts}</dl></li> }
+    };
+    view! { <ol class="requirements">{all.iter().map(item).collect_view()}</ol> }.into_any()
+}
+
+pub fn tabs(record: &Record, round: &Round, current: Option<Tab>) -> AnyView {
+    let files = round.edit.as_ref().map(|edit| edit.changes.len() as u64);
+    let steps = u64::from(record.activity(round.number).steps);
+    let tabs =
+        [(Tab::Steps, Some(steps)), (Tab::Diff, files), (Tab::Tests, None)].map(|(tab, size)| {
+            view! {
+                <a
+                    href=Place::tab(round.number, tab).href(&record.trial.id)
+                    aria-current=(current == Some(tab)).then_some("page")
+                >
+                    {tab.to_string()}
+                    {size.map(|size| view! { <small>{count(size)}</small> })}
+                </a>
+            }
+        });
+    view! { <nav class="round-tabs" aria-label="Parts of the round">{tabs}</nav> }.into_any()
+}

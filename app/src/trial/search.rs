@@ -1,0 +1,72 @@
+//! The steps of a whole run that match a search.
+
+use std::collections::BTreeSet;
+
+use domain::{Run, RunId, Step, Trial, TrialId};
+use leptos::prelude::*;
+
+use super::{Place, Reader, record, steps::filters};
+use crate::{
+    parts::{Empty, Heading},
+    paths,
+};
+
+/// The box that leads here from a run's page.
+pub fn form(run: &RunId) -> AnyView {
+    view! {
+        <form role="search" action=paths::search(run)>
+            <input type="search" name="q" placeholder="Search the steps" aria-label="Search the run's steps" />
+        </form>
+    }
+    .into_any()
+}
+
+pub struct Hits {
+    pub trials: Vec<Trial>,
+    pub steps: Vec<(TrialId, Step)>,
+    pub later: bool,
+}
+
+pub fn page(run: &Run, place: &Place, Hits { trials, steps, later }: Hits) -> AnyView {
+    let (path, list) = (paths::search(&run.id), place.list());
+    let group = |hits: &[(TrialId, Step)]| {
+        let (id, Step { round, .. }) = &hits[0];
+        let trial = trials.iter().find(|trial| trial.id == *id)?;
+        let title = format!("{} · {}", record::title(run, trial), record::round_name(*round));
+        let reader = Reader::new(id, &list).among_others();
+        let rows = hits.iter().map(|(_, step)| reader.step(step)).collect_view();
+        Some((
+            view! { <h2 class="divider"><a href=paths::round(id, *round)>{title}</a></h2> },
+            rows,
+        ))
+    };
+    let groups = steps.chunk_by(|(a, first), (b, second)| a == b && first.round == second.round);
+    let next = steps.last().filter(|_| later).map(|(trial, step)| {
+        let next = Place { trial: Some(trial.clone()), after: Some(step.number), ..list.clone() };
+        view! { <a class="more" rel="next" href=next.at(&path)>"More steps"</a> }
+    });
+    let empty = steps.is_empty().then(|| {
+        let title =
+            if place.is_filtered() { "No step matches" } else { "Search every trial of the run" };
+        view! {
+            <Empty title=title>
+                <p>"A step must hold every word, in any case. Put a phrase in double quotes."</p>
+            </Empty>
+        }
+    });
+    let tools = BTreeSet::from_iter(
+        steps.iter().filter_map(|(_, step)| step.event.tool()).map(String::from),
+    );
+    let crumbs = vec![
+        (run.spec.suite.clone(), paths::suite(&run.spec.suite)),
+        (run.spec.name.clone(), paths::run(&run.id)),
+    ];
+    view! {
+        <Heading title="Search" crumbs=crumbs />
+        <div class="stack trajectory">
+            {filters(path.clone(), &list, tools)}
+            <div class="card steps">{groups.map(group).collect_view()}{next}{empty}</div>
+        </div>
+    }
+    .into_any()
+}

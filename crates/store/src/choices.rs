@@ -1,0 +1,34 @@
+//! What anyone may choose to compare, newest first.
+
+use anyhow::Result;
+use domain::{Run, Trial};
+use sqlx::query;
+
+use crate::{Store, runs::read_run, trials::read_trial};
+
+impl Store {
+    pub async fn public_runs(&self, suite: &str, limit: u32) -> Result<Vec<Run>> {
+        let select =
+            query("SELECT * FROM runs WHERE suite = ? AND public ORDER BY created DESC LIMIT ?");
+        Ok(select.bind(suite).bind(limit).try_map(read_run).fetch_all(&self.readers).await?)
+    }
+
+    /// The trials of one task that have started.
+    pub async fn public_trials(
+        &self,
+        suite: &str,
+        task: &str,
+        limit: u32,
+    ) -> Result<Vec<(Run, Trial)>> {
+        let select = query(
+            "SELECT trials.* FROM runs CROSS JOIN trials ON run = runs.id
+             WHERE suite = ? AND public AND name = ? AND steps > 0 ORDER BY created DESC LIMIT ?",
+        );
+        let select = select.bind(suite).bind(task).bind(limit).try_map(read_trial);
+        let (trials, runs) =
+            (select.fetch_all(&self.readers).await?, self.public_runs(suite, limit).await?);
+        let with_run =
+            |trial: Trial| Some((runs.iter().find(|run| run.id == trial.run)?.clone(), trial));
+        Ok(trials.into_iter().filter_map(with_run).collect())
+    }
+}

@@ -1,0 +1,129 @@
+//! Compares the files that a round changed.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use app::trial::diff::{DiffPage, FileDiff, Line, Lines, Unshown};
+use domain::{Change, Entry, Round};
+use similar::{ChangeTag, TextDiff};
+use store::{Store, redact};
+use tokio::task::spawn_blocking;
+
+use super::highlight::{Highlighter, pieces};
+
+const MAX_FILE_BYTES: u64 = 2 << 20;
+/// After this long a diff is still right, but may be longer than it need be.
+const PATIENCE: Duration = Duration::from_millis(300);
+const CONTEXT: usize = 3;
+
+/// A page ends with the file that takes it past any of these.
+const PAGE_FILES: usize = 50;
+const PAGE_LINES: usize = 1_000;
+const PAGE_BYTES: usize = 200_000;
+const FILE_LINES: usize = 3_000;
+
+type Texts = Result<[String; 2], Unshown>;
+
+/// Flagged files come first, after any that `traceback` names.
+pub async fn page(
+    store: &Store,
+    round: &Round,
+    traceback: &str,
+    from: Option<usize>,
+) -> Result<DiffPage> {
+    let Some(edit) = &round.edit else { return Ok(DiffPage::default()) };
+    let undone = HashMap::<_, _>::from_iter(edit.flags.iter().map(|flag| (&flag.path, flag.kind)));
+    let mut changes = Vec::from_iter(&edit.changes);
+    changes.sort_by_cached_key(|c| (!traceback.contains(&c.path), !undone.contains_key(&c.path)));
+    let mut changes = changes.into_iter().skip(from.unwrap_or(0));
+    let (mut files, mut shown, mut read) = (Vec::new(), 0, 0);
+    while files.len() < PAGE_FILES
+        && shown < PAGE_LINES
+        && read < PAGE_BYTES
+        && let Some(change) = changes.next()
+    {
+        let (texts, path) = (texts(store, change).await?, change.path.clone());
+        read += texts.as_ref().map_or(0, |[old, new]| old.len().max(new.len()));
+        let lines =
+            spawn_blocking(move || texts.map(|[old, new]| lines(&path, &old, &new))).await?;
+        shown += lines.iter().flat_map(|lines| &lines.hunks).map(Vec::len).sum::<usize>();
+        let undone = undone.get(&change.path).copied();
+        files.push(FileDiff { change: change.clone(), undone, lines });
+    }
+    Ok(DiffPage { files, rest: changes.len() })
+}
+
+/// One file's part of a unified diff.
+pub async fn unified(store: &Store, change: &Change) -> Result<String> {
+    let name = |side: &str, entry: Option<Entry>| match entry {
+        Some(_) => format!("{side}/{}", change.path.replace(char::is_control, "?")),
+        None => "/dev/null".into(),
+    };
+    let (a, b) = (name("a", change.old), name("b", change.new));
+    Ok(match texts(store, change).await? {
+        Ok([old, new]) => {
+            spawn_blocking(move || compare(&old, &new).unified_diff().header(&a, &b).to_string())
+                .await?
+        }
+        Err(_) => format!("Files {a} and {b} differ\n"),
+    })
+}
+
+async fn texts(store: &Store, change: &Change) -> Result<Texts> {
+    let mut texts = [String::new(), String::new()];
+    for (text, entry) in texts.iter_mut().zip([change.old, change.new]) {
+        let Some(Entry { digest, .. }) = entry else { continue };
+        let bytes = store.blob_start(digest, MAX_FILE_BYTES + 1).await?;
+        if bytes.contains(&0) {
+            return Ok(Err(Unshown::Binary));
+        } else if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Ok(Err(Unshown::TooLarge));
+        }
+        *text = redact(&String::from_utf8_lossy(&bytes)).into_owned();
+    }
+    Ok(Ok(texts))
+}
+
+fn compare<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, str> {
+    TextDiff::configure().timeout(PATIENCE).diff_lines(old, new)
+}
+
+fn lines(path: &str, old: &str, new: &str) -> Lines {
+    let diff = compare(old, new);
+    let (mut lines, mut room) = (Lines::default(), FILE_LINES);
+    let deadline = Some(Instant::now() + PATIENCE);
+    // Only the new file is parsed through. Removed lines borrow its state where they stood.
+    let (mut highlighter, mut unread) =
+        (Highlighter::new(path), diff.iter_new_slices().enumerate().peekable());
+    for group in diff.grouped_ops(CONTEXT) {
+        let mut hunk = Vec::new();
+        for op in &group {
+            while let Some((_, line)) = unread.next_if(|(at, _)| *at < op.new_range().start) {
+                highlighter.skip(line);
+            }
+            let mut before = highlighter.clone();
+            for change in diff.iter_inline_changes_deadline(op, deadline) {
+                lines.added += usize::from(change.tag() == ChangeTag::Insert);
+                lines.removed += usize::from(change.tag() == ChangeTag::Delete);
+                if room == 0 {
+                    lines.left_out += 1;
+                    continue;
+                }
+                room -= 1;
+                let side = if change.tag() == ChangeTag::Delete {
+                    &mut before
+                } else {
+                    unread.next();
+                    &mut highlighter
+                };
+                let [old, new] = [change.old_index(), change.new_index()].map(|at| Some(at? + 1));
+                hunk.push(Line { old, new, pieces: pieces(side, change.values()) });
+            }
+        }
+        lines.hunks.extend((!hunk.is_empty()).then_some(hunk));
+    }
+    lines
+}

@@ -1,0 +1,116 @@
+//! A trial's steps as server-sent events. An event's id is its step's number, which a browser
+//! sends back when it reconnects, so no step is missed or repeated.
+
+use std::{slice, time::Duration};
+
+use app::{
+    layout::fragment,
+    trial::{Place, record::is_open, steps::rows},
+};
+use axum::{
+    extract::{Path, Query, State},
+    http::HeaderMap,
+    response::{
+        IntoResponse, Response,
+        sse::{Event, KeepAlive, Sse},
+    },
+};
+use domain::{Step, TrialId};
+use futures::{TryStreamExt, stream};
+use store::{Cursor, Store};
+
+use super::PAGE;
+use crate::web::{Error, Result, Viewer};
+
+/// The writer may be another process, so the database is all that there is to watch.
+const POLL: Duration = Duration::from_millis(200);
+
+pub async fn html(
+    viewer: Viewer,
+    State(store): State<Store>,
+    Path(trial): Path<TrialId>,
+    Query(place): Query<Place>,
+    request: HeaderMap,
+) -> Result<Response> {
+    let write: Write = |trial, place, step| fragment(|| rows(trial, place, slice::from_ref(step)));
+    Follower { viewer, store, trial, place, write }.start(&request).await
+}
+
+pub async fn json(
+    viewer: Viewer,
+    State(store): State<Store>,
+    Path(trial): Path<TrialId>,
+    Query(place): Query<Place>,
+    request: HeaderMap,
+) -> Result<Response> {
+    let write: Write = |_, _, step| serde_json::json!(step).to_string();
+    Follower { viewer, store, trial, place, write }.start(&request).await
+}
+
+type Write = fn(&TrialId, &Place, &Step) -> String;
+
+struct Follower {
+    viewer: Viewer,
+    store: Store,
+    trial: TrialId,
+    /// Its `after` moves on as steps are sent.
+    place: Place,
+    write: Write,
+}
+
+impl Follower {
+    async fn start(mut self, request: &HeaderMap) -> Result<Response> {
+        self.viewer.trial(&self.trial).await?;
+        if let Some(id) = request.get("last-event-id") {
+            let number = id.to_str().ok().and_then(|id| id.parse().ok());
+            let bad = || Error::BadRequest("Last-Event-ID must be a step's number".into());
+            self.place.after = Some(number.ok_or_else(bad)?);
+        }
+        let batches = stream::try_unfold(Some(self), async |follower: Option<Self>| {
+            let Some(mut follower) = follower else { return Result::Ok(None) };
+            let events = follower.next().await?;
+            let follower = events.is_some().then_some(follower);
+            let events = events.unwrap_or_else(|| vec![Event::default().event("end").data("end")]);
+            Ok(Some((stream::iter(events.into_iter().map(Result::Ok)), follower)))
+        });
+        let events = Sse::new(batches.try_flatten()).keep_alive(KeepAlive::default());
+        // Or nginx would hold the events back.
+        Ok(([("x-accel-buffering", "no")], events).into_response())
+    }
+
+    /// Waits for more steps. `None` once there will be no more that this reader may see.
+    async fn next(&mut self) -> Result<Option<Vec<Event>>> {
+        loop {
+            // Asked each time, since a link can be revoked and a run unpublished.
+            let (run, trial) = match self.viewer.trial(&self.trial).await {
+                Err(Error::NotFound(_)) => return Ok(None),
+                found => found?,
+            };
+            let after = self.place.after.unwrap_or(0);
+            if trial.steps > after {
+                let (filter, cursor) = (self.place.filter(), Cursor::After(after));
+                let steps = self.store.find_steps(&self.trial, &filter, cursor, PAGE).await?;
+                self.place.after = Some(steps.last().map_or(trial.steps, |step| step.number));
+                if !steps.is_empty() {
+                    return Ok(Some(steps.iter().map(|step| self.event(step)).collect()));
+                }
+                let latest = super::step(&self.store, &self.trial, trial.steps).await?.round;
+                if self.place.round.is_some_and(|round| round < latest) {
+                    return Ok(None);
+                }
+            }
+            if !is_open(&run, &trial) {
+                return Ok(None);
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    fn event(&self, step: &Step) -> Event {
+        let data = (self.write)(&self.trial, &self.place, step);
+        // A carriage return would end a line of the stream. HTML reads it as a line feed anyway.
+        Event::default()
+            .id(step.number.to_string())
+            .data(data.replace("\r\n", "\n").replace('\r', "\n"))
+    }
+}

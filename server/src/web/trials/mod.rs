@@ -1,0 +1,70 @@
+//! The trajectory browser, and its part of the API.
+
+mod api;
+mod diff;
+mod highlight;
+mod live;
+mod page;
+mod search;
+
+use app::trial::{Record, steps::StepPage};
+use axum::{Router, routing::get};
+use domain::{Round, Step, StepFilter, TrialId};
+use store::{Cursor, Store};
+
+use super::{Error, Result, Viewer};
+
+/// How many steps a page shows.
+pub const PAGE: usize = 40;
+
+pub fn routes() -> Router<Store> {
+    Router::new()
+        .route("/trials/{id}", get(page::trial))
+        .route("/trials/{id}/live", get(live::html))
+        .route("/runs/{id}/search", get(search::page))
+        .route("/api/v1/runs/{id}/steps", get(search::json))
+        .route("/api/v1/trials/{id}", get(api::trial))
+        .route("/api/v1/trials/{id}/download", get(api::download))
+        .route("/api/v1/trials/{id}/live", get(live::json))
+        .route("/api/v1/trials/{id}/rounds", get(api::rounds))
+        .route("/api/v1/trials/{id}/rounds/{number}/diff", get(api::diff))
+        .route("/api/v1/trials/{id}/rounds/{number}/tests", get(api::tests))
+        .route("/api/v1/trials/{id}/steps", get(api::steps))
+        .route("/api/v1/trials/{id}/steps/{number}", get(api::step))
+}
+
+pub async fn record(viewer: &Viewer, store: &Store, id: &TrialId) -> Result<Record> {
+    let (run, trial) = viewer.trial(id).await?;
+    Ok(Record {
+        run,
+        trial,
+        rounds: store.rounds(id).await?,
+        activities: store.activities(id).await?,
+    })
+}
+
+fn round(record: &Record, number: u32) -> Result<Round> {
+    record.round(number).ok_or(Error::NotFound("round"))
+}
+
+async fn step(store: &Store, trial: &TrialId, number: u32) -> Result<Step> {
+    let next = store.steps(trial, number.saturating_sub(1), 1).await?.pop();
+    next.filter(|step| step.number == number).ok_or(Error::NotFound("step"))
+}
+
+pub async fn step_page(
+    store: &Store,
+    trial: &TrialId,
+    filter: &StepFilter,
+    cursor: Cursor,
+    size: usize,
+) -> Result<StepPage> {
+    let steps = store.find_steps(trial, filter, cursor, size).await?;
+    let any = async |cursor: Option<Cursor>| match cursor {
+        Some(cursor) => anyhow::Ok(!store.find_steps(trial, filter, cursor, 1).await?.is_empty()),
+        None => Ok(false),
+    };
+    let earlier = any(steps.first().map(|step| Cursor::Before(step.number))).await?;
+    let later = any(steps.last().map(|step| Cursor::After(step.number))).await?;
+    Ok(StepPage { steps, earlier, later })
+}
