@@ -2,8 +2,10 @@
 
 mod browser;
 pub mod generate;
+mod program;
 mod site;
 pub mod story;
 
 pub use browser::{Browser, Scheme};
+pub use program::{Ended, Program, shell};
 pub use site::Site;
