@@ -104,7 +104,7 @@ function turn(by) {
 
 function openAll() {
   const rows = all(".step > details, .file");
-  const open = rows.some((row) => !row.open);
+  const open = !rows[0]?.open;
   for (const row of rows) row.open = open;
 }
 
@@ -154,7 +154,8 @@ addEventListener("keydown", () => (pointing = false));
 addEventListener("visibilitychange", follow);
 
 const current = document.querySelector(".timeline [aria-current]");
-current?.parentElement.scrollTo(current.offsetLeft - 100, current.offsetTop - 200);
+const rail = current?.parentElement;
+rail?.scrollTo(current.offsetLeft - rail.clientWidth / 2, current.offsetTop - rail.clientHeight / 2);
 const linked = document.querySelector(".linked");
 linked?.querySelector("summary").focus({ preventScroll: true });
 if (!location.hash) linked?.scrollIntoView();

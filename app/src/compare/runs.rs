@@ -213,6 +213,7 @@ impl Side {
 }
 
 fn table(sides: [&Side; 2], pairs: &[Pair]) -> AnyView {
+    let widest = pairs.iter().map(|pair| pair.lead().abs()).fold(Spread::WIDE, f64::max);
     let row = |pair: &Pair| {
         let trials = [sides[0].first(pair.task)?, sides[1].first(pair.task)?];
         let cells = [0, 1].map(|at| {
@@ -228,12 +229,14 @@ fn table(sides: [&Side; 2], pairs: &[Pair]) -> AnyView {
             }
         });
         let lead = pair.lead();
+        let bars = [-lead, lead]
+            .map(|side| view! { <progress max=widest value=side.max(0.0)></progress> });
         Some(view! {
             <tr>
                 <th scope="row">{pair.task.to_owned()}</th>
                 {cells}
                 <td class="number">{signed(lead)}</td>
-                <td class="lead" aria-hidden="true"><progress value={(-lead).max(0.0)}></progress><progress value={lead.max(0.0)}></progress></td>
+                <td class="lead" aria-hidden="true">{bars}</td>
                 <td class="number"><a href=side_by_side(&trials[0].id, &trials[1].id)>"Side by side"</a></td>
             </tr>
         })

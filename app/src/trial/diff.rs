@@ -68,7 +68,10 @@ pub(super) fn panel(trial: &TrialId, round: u32, place: &Place, page: DiffPage) 
     });
     view! {
         <div class="files">{page.files.into_iter().map(file).collect_view()}{next}</div>
-        <p class="keys"><a href=patch>"The whole diff as text"</a></p>
+        <p class="keys">
+            <span><kbd>"j"</kbd>" "<kbd>"k"</kbd>" move · "<kbd>"e"</kbd>" fold all · "</span>
+            <a href=patch>"The whole diff as text"</a>
+        </p>
     }
     .into_any()
 }

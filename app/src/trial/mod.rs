@@ -64,7 +64,7 @@ impl TrialPage {
         let phases = (round.as_ref().filter(|_| tab != Some(Tab::Steps)))
             .map(|round| format!("{}-{}", round.edit.is_some(), round.ci.is_some()));
         let summary = round.map(|round| {
-            let brief = tab.is_none() || place.step.is_some() || place.is_filtered();
+            let brief = tab.is_none() || place.tab.is_some() || place.step.is_some();
             view! {
                 <div class="stack" id="round" data-live=stamp.clone()>
                     <section class="card round">{round::summary(&record, &round, brief)}</section>

@@ -16,7 +16,7 @@ use crate::{
 /// How many tests or flags are named before the rest are only counted.
 const NAMED: usize = 12;
 
-/// With `brief`, the requirements and the fixed tests start folded.
+/// With `brief` its lists start folded, for a reader who came for something below them.
 pub fn summary(record: &Record, round: &Round, brief: bool) -> AnyView {
     let (id, number) = (&record.trial.id, round.number);
     let (activity, target) = (record.activity(number), record.trial.progress.target);

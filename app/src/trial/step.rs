@@ -12,6 +12,8 @@ use crate::format::{compact, count, dollars, duration, plural, time};
 const LISTED: usize = 6_000;
 const LINKED: usize = 100_000;
 const GIST: usize = 200;
+/// A reply starts open unless it is longer than this.
+const SHORT: usize = 1_500;
 
 /// How the steps of one list are shown.
 pub struct Reader<'a> {
@@ -34,7 +36,8 @@ impl<'a> Reader<'a> {
     pub fn step(&self, step: &Step) -> AnyView {
         let Step { number, round, role, at, event } = step;
         let linked = self.place.step == Some(*number);
-        let speaks = matches!(event, Event::Reply { .. }) && !event.text().trim().is_empty();
+        let speaks = matches!(event, Event::Reply { text, reasoning, .. }
+            if (1..SHORT).contains(&(text.len() + reasoning.len())));
         let edits = self.place.test.is_some();
         let open =
             linked || self.place.raw || edits || (speaks && !self.place.list().is_filtered());
@@ -43,7 +46,11 @@ impl<'a> Reader<'a> {
             true => self.passage(step, "", &format!("{:#}", serde_json::json!(step))),
             false => self.body(step),
         };
+        let facts = format!("{}{}", time(*at), tokens(event));
         let json = format!("/api/v1/trials/{}/steps/{number}", self.trial);
+        let footer = (linked || !speaks).then(|| {
+            view! { <p class="step-facts">{format!("{facts} · ")}<a href=json>"JSON"</a></p> }
+        });
         let marks = [("error", event.is_error()), ("linked", linked), ("raw", self.place.raw)];
         let marks =
             String::from_iter(marks.iter().filter(|(_, on)| *on).flat_map(|(m, _)| [" ", m]));
@@ -61,12 +68,9 @@ impl<'a> Reader<'a> {
                         <span class="role">{role.to_string()}</span>
                         <span class="kind">{label}</span>
                         <span class="gist">{self.gist(event)}</span>
-                        <span class="spent">{spent(event)}</span>
+                        <span class="spent" title=facts>{spent(event)}</span>
                     </summary>
-                    <div class="step-body">
-                        {body}
-                        <p class="step-facts">{format!("{}{} · ", time(*at), tokens(event))}<a href=json>"JSON"</a></p>
-                    </div>
+                    <div class="step-body">{body}{footer}</div>
                 </details>
             </div>
         }
@@ -87,6 +91,9 @@ impl<'a> Reader<'a> {
             (Event::Tool { arguments, edited, .. }, None) => {
                 let values = named_values(arguments).into_iter().map(|(_, value)| value);
                 edited.clone().unwrap_or_else(|| Vec::from_iter(values).join(" "))
+            }
+            (Event::Requirements { requirements }, None) => {
+                Vec::from_iter(requirements.iter().map(|each| &*each.problem)).join(" ")
             }
             _ => text,
         };

@@ -70,11 +70,11 @@ pub(super) fn panel(record: &Record, place: &Place, page: &StepPage, whole_run: 
         {filters(paths::trial(id), &list, tools.collect())}
         {wider}
         <div class="card steps">{earlier} {rows(id, place, &page.steps)} {end}</div>
-        <p class="keys">
+        <p class="keys"><span>
             <kbd>"j"</kbd>" "<kbd>"k"</kbd>" move · "<kbd>"Enter"</kbd>" open · "
             <kbd>"e"</kbd>" open all · "<kbd>"c"</kbd>" copy link · "
             <kbd>"["</kbd>" "<kbd>"]"</kbd>" rounds · "<kbd>"/"</kbd>" search"
-        </p>
+        </span></p>
     }
     .into_any()
 }

@@ -111,6 +111,7 @@ pub(super) fn evidence(trial: &TrialId, round: u32, place: &Place, evidence: Evi
     let all = Place::tab(round, super::Tab::Steps).href(trial);
     let more = more_edits
         .then(|| view! { <a class="more" href=all>"There are more among the round's steps"</a> });
+    let jump = (!edits.is_empty()).then(|| view! { <a href="#edits">"Go to the edit steps"</a> });
     let edits = (!edits.is_empty()).then(|| {
         let rows = rows(trial, place, &edits);
         view! {
@@ -125,6 +126,7 @@ pub(super) fn evidence(trial: &TrialId, round: u32, place: &Place, evidence: Evi
             <h3 class="cluster"><code>{test}</code>{outcome_tag(outcome)}</h3>
             {traceback}
             {silent}
+            {jump}
         </section>
         <Section id="diff" title="Diff" about="Files that the traceback names come first.">{diff}</Section>
         {edits}

@@ -39,7 +39,7 @@ async fn a_broken_test_is_one_click_from_its_traceback_diff_and_edits() -> Resul
 
     browser.follow(".broken a").await?;
     assert!(browser.texts(".traceback").await?[0].ends_with("AssertionError: 57"));
-    let files = ["shop/tax.py", "tests/test_all.py", "logo.png", "shop/cart.py"];
+    let files = ["shop/tax.py", "tests/test_all.py", "shop/cart.py", "logo.png"];
     assert_eq!(browser.texts(".file summary code").await?, files);
     assert_eq!(browser.texts("#edits .permalink").await?, ["13", "14"]);
     browser.audit().await?;
@@ -71,7 +71,7 @@ async fn rounds_are_readable_without_javascript() -> Result<()> {
 async fn large_changes_come_a_page_at_a_time() -> Result<()> {
     let ((site, mut story), browser) = (begun().await?, Browser::start().await?);
     let (long, huge, wide) = ("line\n".repeat(3_500), "x\n".repeat(2 << 20), "é".repeat(5_000));
-    let files = [("a.txt", &long), ("b.txt", &huge), ("c.py", &wide)];
+    let files = [("a.txt", &long), ("b.txt", &huge), ("c.txt", &wide)];
     story.edit(&files.map(|(path, text)| (path, text.as_bytes()))).await?;
     let trial = story.end().await?;
     browser.open(&site.url(&format!("/trials/{trial}?round=1&tab=diff"))).await?;

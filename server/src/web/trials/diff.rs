@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -27,7 +28,7 @@ const FILE_LINES: usize = 3_000;
 
 type Texts = Result<[String; 2], Unshown>;
 
-/// Flagged files come first, after any that `traceback` names.
+/// First come the files that `traceback` names, then those that were flagged, then code.
 pub async fn page(
     store: &Store,
     round: &Round,
@@ -37,7 +38,9 @@ pub async fn page(
     let Some(edit) = &round.edit else { return Ok(DiffPage::default()) };
     let undone = HashMap::<_, _>::from_iter(edit.flags.iter().map(|flag| (&flag.path, flag.kind)));
     let mut changes = Vec::from_iter(&edit.changes);
-    changes.sort_by_cached_key(|c| (!traceback.contains(&c.path), !undone.contains_key(&c.path)));
+    changes.sort_by_cached_key(|Change { path, .. }| {
+        (!traceback.contains(path), !undone.contains_key(path), !is_code(path))
+    });
     let mut changes = changes.into_iter().skip(from.unwrap_or(0));
     let (mut files, mut shown, mut read) = (Vec::new(), 0, 0);
     while files.len() < PAGE_FILES
@@ -54,6 +57,12 @@ pub async fn page(
         files.push(FileDiff { change: change.clone(), undone, lines });
     }
     Ok(DiffPage { files, rest: changes.len() })
+}
+
+fn is_code(path: &str) -> bool {
+    const OTHER: &str = "cfg html in ini json lock md png rst svg toml txt yaml yml";
+    let extension = Path::new(path).extension();
+    extension.is_some_and(|extension| OTHER.split(' ').all(|other| other != extension))
 }
 
 /// One file's part of a unified diff.
