@@ -165,6 +165,12 @@ impl Story {
             .tracebacks
             .values_mut()
             .for_each(|text| text.insert_str(0, "shop/tax.py:1: in rate\nE   "));
+        self.grade(report).await
+    }
+
+    /// Ends the round with any report in which the tests that pass are the first.
+    pub async fn grade(&mut self, report: Report) -> Result<()> {
+        let (passing, broken) = (report.passed().count() as u32, report.broken);
         let fixed = Vec::from_iter((self.passing..passing).map(test));
         let regressed = Vec::from_iter((passing..self.passing).map(test));
         let counts = [&fixed, &regressed].map(|tests| tests.len() as u32);
@@ -173,11 +179,10 @@ impl Story {
             target: TARGET,
             fixed: counts[0],
             regressed: counts[1],
-            broken: None,
+            broken,
         };
         let report = self.store.put_json(&report).await?;
-        self.round().ci =
-            Some(Ci { report, broken: None, passing, fixed, regressed, ms: Some(900) });
+        self.round().ci = Some(Ci { report, broken, passing, fixed, regressed, ms: Some(900) });
         self.lease.checkpoint(&self.rounds, Role::Ci, &event).await?;
         self.passing = passing;
         self.rounds.push(Round { number: self.rounds.len() as u32, ..Round::default() });

@@ -49,7 +49,7 @@ impl TrialPage {
     }
 
     pub fn view(self) -> AnyView {
-        let (top, stamp) = (self.top(), self.record.stamp());
+        let (top, stamp, phase) = (self.top(), self.record.stamp(), self.record.phase_stamp());
         let Self { record, place, round, panel, whole_run } = self;
         let (id, number) = (&record.trial.id, place.round.unwrap_or_default());
         let (tab, panel) = match panel {
@@ -61,22 +61,21 @@ impl TrialPage {
             Panel::Test(evidence) => (None, tests::evidence(id, number, &place, evidence)),
         };
         // Steps arrive by their stream. The other panels change only at a checkpoint.
-        let phases = (round.as_ref().filter(|_| tab != Some(Tab::Steps)))
-            .map(|round| format!("{}-{}", round.edit.is_some(), round.ci.is_some()));
+        let panel_stamp = (tab != Some(Tab::Steps)).then(|| phase.clone());
         let summary = round.map(|round| {
             let brief = tab.is_none() || place.tab.is_some() || place.step.is_some();
             view! {
-                <div class="stack" id="round" data-live=stamp.clone()>
+                <div class="stack" id="round" data-live=phase.clone()>
                     <section class="card round">{round::summary(&record, &round, brief)}</section>
                     {round::tabs(&record, &round, tab)}
                 </div>
             }
         });
         view! {
-            <div class="stack" id="overview" data-live=stamp.clone()>{top}</div>
+            <div class="stack" id="overview" data-live=stamp>{top}</div>
             <div class="trajectory with-timeline">
-                <div id="timeline" data-live=stamp.clone()>{timeline::rounds(&record, place.round)}</div>
-                <div class="stack">{summary}<div class="stack" id="panel" data-live=phases>{panel}</div></div>
+                <div id="timeline" data-live=phase>{timeline::rounds(&record, place.round)}</div>
+                <div class="stack">{summary}<div class="stack" id="panel" data-live=panel_stamp>{panel}</div></div>
             </div>
         }
         .into_any()

@@ -41,6 +41,14 @@ impl Record {
     pub fn stamp(&self) -> String {
         domain::Digest::of_json(&(&self.trial, &self.run.state)).short()
     }
+
+    /// Changes only when a round or a phase does, so that parts in a reader's hands stay put.
+    pub fn phase_stamp(&self) -> String {
+        let phases =
+            self.rounds.last().map(|r| [r.plan.is_some(), r.edit.is_some(), r.ci.is_some()]);
+        domain::Digest::of_json(&(self.last_round(), self.rounds.len(), phases, self.is_live(None)))
+            .short()
+    }
 }
 
 pub fn is_open(run: &Run, trial: &Trial) -> bool {

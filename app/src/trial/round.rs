@@ -44,7 +44,10 @@ pub fn summary(record: &Record, round: &Round, brief: bool) -> AnyView {
         (list(&ci.regressed, "broken", !brief), list(&ci.fixed, "fixed", false))
     });
     view! {
-        <header class="cluster"><h2>{round_name(number)}</h2><span class="muted">{facts}</span></header>
+        <header class="cluster" id=format!("facts-{id}") data-live=activity.steps>
+            <h2>{round_name(number)}</h2>
+            <span class="muted">{facts}</span>
+        </header>
         {warnings(round)}
         {plan}
         {tests}
@@ -123,5 +126,6 @@ pub fn tabs(record: &Record, round: &Round, current: Option<Tab>) -> AnyView {
                 </a>
             }
         });
-    view! { <nav class="round-tabs" aria-label="Parts of the round">{tabs}</nav> }.into_any()
+    let id = format!("tabs-{}", record.trial.id);
+    view! { <nav class="round-tabs" id=id data-live=steps aria-label="Parts of the round">{tabs}</nav> }.into_any()
 }

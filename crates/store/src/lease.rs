@@ -158,27 +158,28 @@ impl Lease {
         Ok(select.bind(self.key).fetch_one(&self.store.readers).await?)
     }
 
-    async fn write(&self) -> Result<Write> {
+    async fn write(&self) -> Result<Write<'_>> {
         let mut tx = self.store.begin().await?;
         let fence = query_as::<_, (i64, Json<Usage>)>(
             "SELECT steps, usage FROM trials WHERE key = ? AND lease = ? AND worker IS NOT NULL",
         );
         let held = fence.bind(self.key).bind(self.number).fetch_optional(&mut *tx).await?;
         let (steps, Json(usage)) = held.ok_or(LeaseLost)?;
-        Ok(Write { tx, last_step: (self.key << 32) + steps, usage })
+        Ok(Write { tx, trial: &self.trial, last_step: (self.key << 32) + steps, usage })
     }
 }
 
 /// A transaction in which the lease is known to hold.
-struct Write {
+struct Write<'a> {
     tx: Transaction<'static, Sqlite>,
+    trial: &'a Trial,
     last_step: i64,
     usage: Usage,
 }
 
-impl Write {
+impl Write<'_> {
     async fn append(&mut self, round: u32, role: Role, event: &Event) -> Result<()> {
-        steps::insert(&mut self.tx, self.last_step + 1, round, role, event).await?;
+        steps::insert(&mut self.tx, self.trial, self.last_step + 1, round, role, event).await?;
         let update = query("UPDATE trials SET steps = steps + 1, usage = ? WHERE key = ? >> 32");
         let usage = Json(self.usage + event.usage());
         update.bind(usage).bind(self.last_step).execute(&mut *self.tx).await?;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use domain::{Activity, Event, Role, RunId, Search, Step, StepFilter, TrialId};
+use domain::{Activity, Digest, Event, Role, RunId, Search, Step, StepFilter, Trial, TrialId};
 use futures::TryStreamExt;
 use sqlx::{
     QueryBuilder, Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow,
@@ -54,7 +54,7 @@ impl Store {
             Cursor::After(number) => (id(first).max(id(number) + 1)..id(last) + 1, false),
             Cursor::Before(number) => (id(first)..id(number).min(id(last) + 1), true),
         };
-        let found = self.scan(ids, backwards, filter, limit).await?;
+        let found = self.scan(&trial.0, ids, backwards, filter, limit).await?;
         let mut steps = Vec::from_iter(found.into_iter().map(|(_, step)| step));
         steps.sort_by_key(|step| step.number);
         Ok(steps)
@@ -76,7 +76,7 @@ impl Store {
         let (trial, number) = after.map(|(trial, number)| (&trial.0, number)).unzip();
         let select = select.bind(&run.0).bind(trial).bind(number);
         let (start, end) = select.fetch_one(&self.readers).await?;
-        self.scan(start..end, false, filter, limit).await
+        self.scan(&run.0, start..end, false, filter, limit).await
     }
 
     /// By round. A round that has no step yet is left out.
@@ -88,8 +88,10 @@ impl Store {
         Ok(rows.into_iter().map(|(round, Json(activity))| (round, activity)).collect())
     }
 
+    /// `owner` is the id of the trial or the run that `ids` lie in.
     async fn scan(
         &self,
+        owner: &str,
         ids: Range<i64>,
         backwards: bool,
         filter: &StepFilter,
@@ -100,7 +102,7 @@ impl Store {
         );
         let id = match trigrams(&filter.search) {
             Some(trigrams) => {
-                sql.push("step_text(").push_bind(trigrams);
+                sql.push("step_text(").push_bind(format!("{} {trigrams}", tag(owner)));
                 sql.push(") CROSS JOIN steps ON steps.id = step_text.rowid");
                 "step_text.rowid"
             }
@@ -142,9 +144,19 @@ fn trigrams(search: &Search) -> Option<String> {
     (!trigrams.is_empty()).then(|| trigrams.join(" "))
 }
 
+/// A trigram of private-use characters that all steps of a trial, or of a run, are indexed under.
+/// Without it FTS5 reads on past the end of a range, through other runs, until something matches.
+fn tag(owner: &str) -> String {
+    let Digest(bytes) = Digest::of(owner);
+    let letter =
+        |two: &[u8]| char::from_u32(0xF_0000 + u32::from(two[0]) * 255 + u32::from(two[1]));
+    bytes.chunks(2).take(3).filter_map(letter).collect()
+}
+
 /// The one place where a step is stored, and so where its secrets are taken out.
 pub(crate) async fn insert(
     db: &mut SqliteConnection,
+    trial: &Trial,
     id: i64,
     round: u32,
     role: Role,
@@ -160,7 +172,8 @@ pub(crate) async fn insert(
     let upsert = query("INSERT OR REPLACE INTO activities VALUES (? >> 32, ?, ?)");
     upsert.bind(id).bind(round).bind(activity).execute(&mut *db).await?;
     let index = query("INSERT INTO step_text (rowid, text) VALUES (?, ?)");
-    index.bind(id).bind(Search::fold(&event.text())).execute(&mut *db).await?;
+    let text = [tag(&trial.run.0), tag(&trial.id.0), Search::fold(&event.text())].concat();
+    index.bind(id).bind(text).execute(&mut *db).await?;
     query("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)")
         .bind(id)
         .bind(round)

@@ -67,6 +67,15 @@ async fn a_long_output_comes_in_parts() -> Result<()> {
 }
 
 #[tokio::test]
+async fn arguments_of_any_depth_can_be_read_back() -> Result<()> {
+    let (site, story) = begun().await?;
+    story.call("bash", (0..127).fold(json!("core"), |inner, _| json!([inner])), "Refused.").await?;
+    let whole = site.json(&format!("/api/v1/trials/{}/download", story.id())).await?;
+    assert!(whole["steps"][1]["arguments"].to_string().contains("core"));
+    Ok(())
+}
+
+#[tokio::test]
 async fn filters_and_any_text_narrow_the_steps() -> Result<()> {
     let (site, trial) = told().await?;
     let search = |text: &str| format!("q={}", encode(text));
@@ -174,6 +183,7 @@ async fn secrets_are_neither_stored_nor_shown() -> Result<()> {
     let printed = [
         format!("sk-ant-api03-{SECRET} sk-{SECRET} ghp_{SECRET} hf_{SECRET} AIza{SECRET}"),
         format!("AWS_SECRET_ACCESS_KEY={SECRET}\n-H 'Authorization: Bearer {SECRET}'"),
+        format!("https://ci:{SECRET}@index.example/simple"),
         format!("{key}\n-----END RSA PRIVATE KEY-----\ntask-force-of-the-quarter-report\n{key}"),
     ]
     .join("\n");

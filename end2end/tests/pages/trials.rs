@@ -1,8 +1,10 @@
 //! A trial's rounds, diffs and tests.
 
 use anyhow::Result;
+use domain::{Broken, Event, Outcome, Part, Report, RunState};
 use end2end::{Browser, Site, generate::Generator, story::Story};
 use serde_json::{Value, json};
+use store::Release;
 
 /// A site with a story under way, in round 1.
 pub async fn begun() -> Result<(Site, Story)> {
@@ -65,6 +67,38 @@ async fn rounds_are_readable_without_javascript() -> Result<()> {
     browser.follow(".step-filters button").await?;
     assert_eq!(browser.texts(".test").await?.len(), 57);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_trial_says_why_it_has_no_results() -> Result<()> {
+    let (site, browser) = (Site::start().await?, Browser::start().await?);
+    let suite = Generator::new(&site.store, "demo", 2, 2).await?;
+    let run = suite.queue(suite.model("alder")).await?.id;
+    let mut story = Story::begin(&suite, &run).await?;
+    let output = "collecting ...".into();
+    story.grade(Report { broken: Some(Broken::Timeout), output, ..Report::default() }).await?;
+    let outcome = Outcome::Unscored { fault: Part::Sandbox, cause: "the engine stopped".into() };
+    story.lease.release(Release::Ended(outcome.clone()), &Event::Verdict { outcome }).await?;
+    browser.open(&site.url(&format!("/trials/{}?round=1", story.id()))).await?;
+    let notices = browser.texts(".notice").await?;
+    assert_eq!(notices[0], "Unscored, by a fault of the sandbox: the engine stopped");
+    assert!(notices[1].contains("because the tests ran out of time"));
+    browser.follow(".broken a").await?;
+    assert_eq!(
+        browser.texts("#traceback .tag, .traceback").await?,
+        ["did not run", "collecting ..."]
+    );
+
+    let waiting = site.store.trials(&run).await?.remove(1).id;
+    browser.open(&site.url(&format!("/trials/{waiting}"))).await?;
+    assert_eq!(
+        browser.texts(".heading .tag, .waiting").await?,
+        ["queued", "Waiting for the next step"]
+    );
+    site.store.halt(&run, &RunState::Cancelled).await?;
+    browser.until("document.querySelector('.heading .tag').textContent == 'cancelled'").await?;
+    browser.until("!document.querySelector('.waiting')").await?;
+    browser.audit().await
 }
 
 #[tokio::test]

@@ -60,11 +60,13 @@ pub async fn step_page(
     size: usize,
 ) -> Result<StepPage> {
     let steps = store.find_steps(trial, filter, cursor, size).await?;
+    // A page that is not full has reached the end that it was read towards.
+    let (full, forwards) = (steps.len() == size, matches!(cursor, Cursor::After(_)));
+    let before = steps.first().filter(|_| full || forwards).map(|step| Cursor::Before(step.number));
+    let after = steps.last().filter(|_| full || !forwards).map(|step| Cursor::After(step.number));
     let any = async |cursor: Option<Cursor>| match cursor {
         Some(cursor) => anyhow::Ok(!store.find_steps(trial, filter, cursor, 1).await?.is_empty()),
         None => Ok(false),
     };
-    let earlier = any(steps.first().map(|step| Cursor::Before(step.number))).await?;
-    let later = any(steps.last().map(|step| Cursor::After(step.number))).await?;
-    Ok(StepPage { steps, earlier, later })
+    Ok(StepPage { steps, earlier: any(before).await?, later: any(after).await? })
 }
