@@ -1,6 +1,6 @@
 //! How numbers are written. What is unknown is a dash, never 0.
 
-use domain::Timestamp;
+use domain::{Estimate, Timestamp};
 
 pub const UNKNOWN: &str = "–";
 
@@ -70,4 +70,21 @@ pub fn duration(ms: u64) -> String {
 pub fn time(at: Timestamp) -> String {
     let at = jiff::Timestamp::from_millisecond(at).ok();
     known(at, |at| at.strftime("%Y-%m-%d %H:%M UTC").to_string())
+}
+
+/// A rate over tasks. Over a few it is a count, which claims no more precision than there is.
+pub fn share(rate: f64, tasks: usize) -> String {
+    let count = rate * tasks as f64;
+    match tasks {
+        ..20 if (count - count.round()).abs() < 1e-6 => format!("{count:.0}/{tasks}"),
+        ..20 => format!("{count:.1}/{tasks}"),
+        _ => percent(rate),
+    }
+}
+
+pub fn interval(estimate: Estimate) -> String {
+    match estimate.bounds() {
+        Some((low, high)) => format!("95%: {} to {}", score(low), score(high)),
+        None => "too few tasks for an interval".into(),
+    }
 }

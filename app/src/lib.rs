@@ -3,11 +3,15 @@
 
 #![recursion_limit = "256"]
 
+pub mod board;
+pub mod chart;
 #[cfg(feature = "ssr")]
 pub mod compare;
 pub mod format;
 #[cfg(feature = "ssr")]
 pub mod layout;
+#[cfg(feature = "ssr")]
+pub mod pages;
 pub mod parts;
 pub mod paths;
 #[cfg(feature = "ssr")]

@@ -91,6 +91,13 @@ pub enum RunState {
     Cancelled,
 }
 
+impl RunState {
+    /// Whether the run has trials still to play.
+    pub fn is_open(&self) -> bool {
+        !matches!(self, Self::Finished | Self::Cancelled)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(tag = "cause", content = "detail", rename_all = "snake_case")]
 pub enum Pause {

@@ -69,6 +69,28 @@ pub enum Check {
     Rejected { reason: String },
 }
 
+/// A check without its lists of tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "snake_case")]
+pub enum Brief {
+    Ready { version: Digest, target: u32, base_passing: u32, unstable: u32 },
+    Rejected { reason: String },
+}
+
+impl Brief {
+    pub fn of(task: &Task, check: &Check) -> Self {
+        match check {
+            Check::Ready(frozen) => Self::Ready {
+                version: frozen.version(task),
+                target: frozen.target.len() as u32,
+                base_passing: frozen.base_passing,
+                unstable: frozen.unstable.len() as u32,
+            },
+            Check::Rejected { reason } => Self::Rejected { reason: reason.clone() },
+        }
+    }
+}
+
 /// A task as every trial of it will meet it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Frozen {

@@ -34,7 +34,7 @@ pub use lease::{Lease, LeaseLost, Release};
 pub use redact::redact;
 pub use shares::Share;
 pub use steps::Cursor;
-pub use suites::{Brief, SuiteStatus};
+pub use suites::SuiteStatus;
 pub use workers::{Presence, WorkerStatus};
 
 const MIGRATIONS: &[(&str, &str)] =

@@ -73,6 +73,16 @@ impl Store {
         Ok(select.bind(suite).try_map(read).fetch_all(&self.readers).await?)
     }
 
+    /// A number that grows with every write that can change a board, by any process, and whether
+    /// some run is open.
+    pub async fn revision(&self) -> Result<(i64, bool)> {
+        let select = sqlx::query_as(
+            "SELECT number, EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running', 'paused'))
+             FROM revision",
+        );
+        Ok(select.fetch_one(&self.readers).await?)
+    }
+
     /// Runs with trials still to play, oldest first.
     pub async fn open_runs(&self) -> Result<Vec<Run>> {
         let select = query(

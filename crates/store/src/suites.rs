@@ -1,31 +1,8 @@
 use anyhow::Result;
-use domain::{Check, Digest, Suite, Task, suite_version};
-use serde::{Deserialize, Serialize};
+use domain::{Brief, Check, Digest, Suite, Task, suite_version};
 use sqlx::{query, query_scalar, types::Json};
 
 use crate::Store;
-
-/// A check without its lists of tests.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "verdict", rename_all = "snake_case")]
-pub enum Brief {
-    Ready { version: Digest, target: u32, base_passing: u32, unstable: u32 },
-    Rejected { reason: String },
-}
-
-impl Brief {
-    pub fn of(task: &Task, check: &Check) -> Self {
-        match check {
-            Check::Ready(frozen) => Self::Ready {
-                version: frozen.version(task),
-                target: frozen.target.len() as u32,
-                base_passing: frozen.base_passing,
-                unstable: frozen.unstable.len() as u32,
-            },
-            Check::Rejected { reason } => Self::Rejected { reason: reason.clone() },
-        }
-    }
-}
 
 pub struct SuiteStatus {
     /// For each of the suite's tasks. `None` is not checked yet.
@@ -50,6 +27,15 @@ impl Store {
     pub async fn suites(&self) -> Result<Vec<Suite>> {
         let select = query_scalar::<_, Json<Suite>>("SELECT suite FROM suites ORDER BY name");
         Ok(select.fetch_all(&self.readers).await?.into_iter().map(|suite| suite.0).collect())
+    }
+
+    /// The suite with the most public runs first.
+    pub async fn suite_names(&self) -> Result<Vec<String>> {
+        let select = query_scalar(
+            "SELECT name FROM suites ORDER BY
+             (SELECT count(*) FROM runs WHERE runs.suite = name AND public) DESC, name",
+        );
+        Ok(select.fetch_all(&self.readers).await?)
     }
 
     pub async fn suite(&self, name: &str) -> Result<Option<Suite>> {

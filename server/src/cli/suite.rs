@@ -2,10 +2,9 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Subcommand;
-use domain::{Check, Suite, Task};
+use domain::{Brief, Check, Suite, Task};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
-use store::Brief;
 
 use super::{Capacity, Context, INTERRUPTED, interrupted, print::table, progress::Bars};
 use crate::worker::REPEATS;

@@ -2,7 +2,7 @@
 
 use axum::{
     extract::Path,
-    http::{HeaderMap, header},
+    http::{HeaderMap, HeaderValue, header},
     response::IntoResponse,
 };
 
@@ -26,6 +26,7 @@ pub async fn file(
         Some("wasm") => "application/wasm",
         _ => "application/octet-stream",
     };
+    let content_type = HeaderValue::from_static(content_type);
     let file = Gzipped { content_type, bytes: bytes.into() }.reply(&request);
     Ok(([(header::CACHE_CONTROL, "public, max-age=31536000, immutable")], file))
 }

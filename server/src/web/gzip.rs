@@ -7,19 +7,29 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
-use flate2::read::GzDecoder;
+use flate2::{
+    Compression,
+    read::{GzDecoder, GzEncoder},
+};
 
 #[derive(Clone)]
 pub struct Gzipped {
-    pub content_type: &'static str,
+    pub content_type: HeaderValue,
     pub bytes: Bytes,
 }
 
 impl Gzipped {
+    pub fn new(content_type: HeaderValue, plain: &[u8]) -> Self {
+        let mut bytes = Vec::new();
+        let mut gzip = GzEncoder::new(plain, Compression::default());
+        gzip.read_to_end(&mut bytes).expect("reading from memory cannot fail");
+        Self { content_type, bytes: bytes.into() }
+    }
+
     /// Unpacks the bytes for a client whose `request` does not accept gzip.
     pub fn reply(self, request: &HeaderMap) -> Response {
         let headers = [
-            (header::CONTENT_TYPE, HeaderValue::from_static(self.content_type)),
+            (header::CONTENT_TYPE, self.content_type),
             (header::VARY, HeaderValue::from_static("accept-encoding")),
         ];
         if accepts_gzip(request) {

@@ -1,6 +1,8 @@
 //! Pages and the API.
 
 mod assets;
+mod boards;
+mod cache;
 mod compare;
 mod error;
 mod gzip;
@@ -14,13 +16,14 @@ use axum::{
     Router,
     http::{HeaderValue, header},
     middleware,
-    response::{Html, Response},
+    response::{Html, IntoResponse, Response},
     routing::get,
 };
 use leptos::IntoView;
 use store::Store;
 use tower_http::compression::CompressionLayer;
 
+use cache::Cache;
 use error::{Error, Result};
 use viewer::Viewer;
 
@@ -28,10 +31,12 @@ const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; 
     img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub fn router(store: Store) -> Router {
+    let cache = Cache::new(store.clone());
     Router::new()
         .route("/assets/{hash}/{name}", get(assets::file))
-        .route("/api/v1/runs/{id}", get(runs::json))
         .route("/compare", get(compare::compare))
+        .merge(boards::routes(&cache))
+        .merge(runs::routes(&cache))
         .merge(trials::routes())
         .fallback(async || Error::NotFound("page"))
         .layer(middleware::from_fn_with_state(store.clone(), share::remember))
@@ -43,6 +48,17 @@ pub fn router(store: Store) -> Router {
 
 fn page<V: IntoView>(meta: Meta, content: impl FnOnce() -> V) -> Html<String> {
     Html(layout::document(assets::FOLDER, meta, content))
+}
+
+/// `None` is a chart with nothing to draw.
+fn svg(drawing: Option<String>) -> Result<Response> {
+    let drawing = drawing.ok_or(Error::NotFound("chart"))?;
+    Ok(([(header::CONTENT_TYPE, "image/svg+xml")], drawing).into_response())
+}
+
+/// For work that takes long enough, on a large board, to hold up other requests.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    Ok(tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?)
 }
 
 /// Sets each of these headers, unless the handler has.

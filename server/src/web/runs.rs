@@ -1,12 +1,32 @@
+//! A run's page, and what can be downloaded of it.
+
+use std::sync::Arc;
+
+use app::{
+    board::Choice,
+    pages::{badge, run::RunPage},
+    paths,
+};
 use axum::{
-    Json,
+    Extension, Json, Router,
     extract::{Path, Query, State},
+    response::{Html, Redirect, Response},
+    routing::get,
 };
 use domain::{RunId, RunView};
 use serde::Deserialize;
 use store::Store;
 
-use super::{Error, Result, Viewer};
+use super::{Cache, Error, Result, Viewer, blocking, svg};
+
+pub fn routes(cache: &Arc<Cache>) -> Router<Store> {
+    Router::new()
+        .route("/runs/{id}", get(page).layer(Extension(cache.clone())))
+        .route("/runs/{id}/badge.svg", get(badge))
+        .route("/runs/{id}/chart.svg", get(chart))
+        .route("/runs/{id}/tasks/{task}", get(task))
+        .route("/api/v1/runs/{id}", get(json))
+}
 
 #[derive(Deserialize)]
 pub struct AtGamma {
@@ -24,7 +44,7 @@ impl AtGamma {
     }
 }
 
-pub async fn json(
+async fn json(
     viewer: Viewer,
     State(store): State<Store>,
     Path(id): Path<RunId>,
@@ -33,4 +53,62 @@ pub async fn json(
     let gamma = gamma.get()?;
     let run = viewer.run(&id).await?;
     Ok(Json(RunView::new(run, store.trials(&id).await?, gamma)))
+}
+
+async fn load(viewer: &Viewer, store: &Store, id: &RunId, choice: &Choice) -> Result<RunPage> {
+    Ok(RunPage::new(viewer.run(id).await?, store.trials(id).await?, choice))
+}
+
+async fn page(
+    viewer: Viewer,
+    State(store): State<Store>,
+    Extension(cache): Extension<Arc<Cache>>,
+    Path(id): Path<RunId>,
+    Query(choice): Query<Choice>,
+) -> Result<Html<String>> {
+    let page = load(&viewer, &store, &id, &choice).await?;
+    let now = cache.now().await?;
+    let contest = match page.summary.version {
+        Some(_) => Some(now.contest(&page.run.spec.suite).await?),
+        None => None,
+    };
+    blocking(move || {
+        let mut groups = contest.iter().flat_map(|contest| &contest.board.groups);
+        let group = groups.find(|group| group.entrants.iter().any(|one| one.run.id == id));
+        super::page(page.meta(), || page.view(group, now.waiting()))
+    })
+    .await
+}
+
+async fn badge(
+    viewer: Viewer,
+    State(store): State<Store>,
+    Path(id): Path<RunId>,
+    Query(choice): Query<Choice>,
+) -> Result<Response> {
+    let RunPage { run, summary, .. } = load(&viewer, &store, &id, &choice).await?;
+    svg(Some(badge::svg(&run, &summary, choice.gamma.0)))
+}
+
+async fn chart(
+    viewer: Viewer,
+    State(store): State<Store>,
+    Path(id): Path<RunId>,
+) -> Result<Response> {
+    svg(load(&viewer, &store, &id, &Choice::default()).await?.figure().svg)
+}
+
+/// Leads to the run's trial of a task or, where it has replicates, to their rows on its page.
+async fn task(
+    viewer: Viewer,
+    State(store): State<Store>,
+    Path((id, task)): Path<(RunId, String)>,
+) -> Result<Redirect> {
+    let run = viewer.run(&id).await?;
+    let trial = store.trials(&id).await?.into_iter().find(|trial| trial.task == task);
+    let trial = trial.ok_or(Error::NotFound("trial"))?;
+    Ok(Redirect::to(&match run.spec.replicates {
+        1 => paths::trial(&trial.id),
+        _ => format!("{}#task-{}", paths::run(&id), paths::encode(&task)),
+    }))
 }

@@ -1,0 +1,76 @@
+//! The board's charts, for the page and for download.
+
+use domain::Standing;
+
+use super::{Choice, Row, Sheet};
+use crate::chart::{self, Bars, Curve, Figure, Measure, Point};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Chart {
+    Rank,
+    Cost,
+    Release,
+    Change,
+    ZeroRegression,
+    RegressionFree,
+}
+
+impl Chart {
+    /// Of the runs that pass the reader's filters.
+    pub fn figure(self, sheet: &Sheet, choice: &Choice) -> Figure {
+        let gamma = choice.gamma.0;
+        let standings = sheet.standings(gamma);
+        let order = sheet.filtered(choice, &standings);
+        let rows = order.iter().map(|&at| (&sheet.rows[at], standings[at]));
+        let models = rows.clone().filter(|(row, _)| !row.agent.is_baseline());
+        let curves = |order: &[usize], values: fn(&Row) -> &Vec<f64>| {
+            let curve =
+                |row: &Row| Curve { subject: row.subject(gamma), values: values(row).clone() };
+            Vec::from_iter(order.iter().map(|&at| curve(&sheet.rows[at])))
+        };
+        let by_round = |measure, values| {
+            chart::by_round(measure, "Run", &curves(&order, values), sheet.rounds)
+        };
+        match self {
+            Self::Rank => {
+                // In the board's own order, which decides between equal scores at every γ.
+                let mut order = order.clone();
+                order.sort();
+                chart::ranks(&curves(&order, |row| &row.score.curve))
+            }
+            Self::Cost => {
+                let points = models.filter_map(|run| Some(point(run, run.0.spend.cost?, gamma)));
+                chart::by_cost(&Vec::from_iter(points), gamma)
+            }
+            Self::Release => {
+                let date = |row: &Row| row.released.as_ref()?.parse().ok();
+                let points = models.filter_map(|run| Some(point(run, date(run.0)?, gamma)));
+                chart::by_release(&Vec::from_iter(points), gamma, "")
+            }
+            Self::Change => by_round(Measure::Change, |row| &row.score.curve),
+            Self::RegressionFree => {
+                by_round(Measure::RegressionFree, |row| &row.score.regression_free)
+            }
+            Self::ZeroRegression => {
+                chart::regressions(&Vec::from_iter(rows.filter_map(|(row, _)| {
+                    Some(Bars {
+                        subject: row.subject(gamma),
+                        per_test: *row.score.regression_free.last()?,
+                        by_count: row.score.zero_regression_by_count,
+                        progress: *row.score.curve.last()?,
+                    })
+                })))
+            }
+        }
+    }
+}
+
+fn point<X>((row, standing): (&Row, Standing), x: X, gamma: f64) -> Point<X> {
+    Point {
+        subject: row.subject(gamma),
+        provider: row.provider.clone(),
+        x,
+        score: standing.score.mean,
+    }
+}

@@ -1,0 +1,86 @@
+//! The leaderboard's island. It sorts, filters and moves γ with no request.
+
+mod charts;
+mod choice;
+mod controls;
+mod sheet;
+mod table;
+mod verdict;
+
+use std::time::Duration;
+
+use domain::Standing;
+use leptos::{prelude::*, wasm_bindgen::JsValue};
+
+pub use charts::Chart;
+pub use choice::{Choice, Gamma, Sort, at_gamma};
+pub use sheet::{Row, Sheet, host, paint, provider};
+
+use crate::{chart::gamma_cursor, paths};
+
+/// How long the reader must pause before the charts are drawn again.
+const SETTLE: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy)]
+struct State {
+    sheet: StoredValue<Sheet>,
+    choice: RwSignal<Choice>,
+    /// `choice`, once it has stopped changing. All that is slow to draw follows this.
+    settled: RwSignal<Choice>,
+    gamma: Memo<f64>,
+    standings: Memo<Vec<Standing>>,
+}
+
+#[island]
+pub fn Leaderboard(sheet: Sheet, choice: Choice) -> impl IntoView {
+    let path = paths::suite(&sheet.suite);
+    let (sheet, settled) = (StoredValue::new(sheet), RwSignal::new(choice.clone()));
+    let choice = RwSignal::new(choice);
+    let gamma = Memo::new(move |_| choice.read().gamma.0);
+    let standings = Memo::new(move |_| sheet.read_value().standings(gamma.get()));
+    let state = State { sheet, choice, settled, gamma, standings };
+
+    let mut settle = None::<TimeoutHandle>;
+    let remember = move |now: &Choice, _: Option<&Choice>, _| {
+        let (now, address) = (now.clone(), now.at(&paths::suite(&sheet.read_value().suite)));
+        // Browsers refuse very frequent changes of address, so the last one is made twice.
+        set_address(&address);
+        settle.take().inspect(TimeoutHandle::clear);
+        let later = move || {
+            set_address(&address);
+            settled.set(now);
+        };
+        settle = set_timeout_with_handle(later, SETTLE).ok();
+    };
+    Effect::watch(move || choice.get(), remember, false);
+
+    let figure = move |chart: Chart| {
+        move || {
+            let (sheet, choice) = (sheet.read_value(), settled.read());
+            let download = choice.at(&format!("{}/charts/{chart}.svg", paths::suite(&sheet.suite)));
+            let cursor = (chart == Chart::Rank).then(|| gamma_cursor(gamma.into()));
+            chart.figure(&sheet, &choice).view(&chart.to_string(), download, cursor)
+        }
+    };
+    view! {
+        <form class="board" action=path autocomplete="off" on:submit=|event| event.prevent_default()>
+            {verdict::card(state)}
+            {controls::slider(state)}
+            <div class="ranks">{figure(Chart::Rank)}</div>
+            <div class="standings">{controls::toolbar(state)} {table::table(state)}</div>
+        </form>
+        <section class="section" id="charts">
+            <h2>"Charts"</h2>
+            <div class="side-by-side">
+                <div class="stack">{[Chart::Cost, Chart::Release, Chart::Change].map(figure)}</div>
+                <div class="stack">{[Chart::ZeroRegression, Chart::RegressionFree].map(figure)}</div>
+            </div>
+        </section>
+    }
+}
+
+fn set_address(address: &str) {
+    if let Ok(history) = window().history() {
+        let _ = history.replace_state_with_url(&JsValue::NULL, "", Some(address));
+    }
+}

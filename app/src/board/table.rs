@@ -1,0 +1,171 @@
+//! The board's rows.
+
+use domain::{Estimate, Horizon, MIN_TASKS};
+use leptos::{
+    prelude::*,
+    wasm_bindgen::{self, JsCast, JsValue, prelude::wasm_bindgen},
+    web_sys::js_sys::JSON,
+};
+
+use super::{Row, Sort, State, at_gamma};
+use crate::{
+    format::{self, known},
+    parts::{Tone, tag},
+    paths,
+};
+
+/// Rows below this are out of sight of the slider, and change places without sliding.
+const IN_SIGHT: usize = 24;
+
+pub fn table(state: State) -> AnyView {
+    let State { sheet, choice, standings, settled, .. } = state;
+    let order = Memo::new(move |_| sheet.read_value().sorted(&choice.read(), &standings.read()));
+    Effect::watch(
+        move || order.get(),
+        move |now, before, _| slide(&sheet.read_value().rows, before.unwrap_or(now), now),
+        false,
+    );
+    let linked = Memo::new(move |_| settled.read().gamma.0);
+    let (path, tasks) = sheet.with_value(|sheet| (paths::suite(&sheet.suite), sheet.tasks));
+    let floor = sheet.with_value(|sheet| {
+        sheet.rows.iter().flat_map(|row| &row.score.curve).fold(0.0, |low, at| at.min(low))
+    });
+    let column = |sort: Sort, name: &'static str, unit: &'static str| {
+        let direction = move || {
+            let choice = choice.read();
+            let descending = sort.descends() != choice.reverse;
+            (choice.sort == sort).then_some(if descending { "descending" } else { "ascending" })
+        };
+        let path = path.clone();
+        let click = move |event: leptos::ev::MouseEvent| {
+            event.prevent_default();
+            choice.update(|choice| *choice = choice.sorted_by(sort));
+        };
+        view! {
+            <th scope="col" aria-sort=direction>
+                <a id=format!("sort-{sort}") href=move || settled.read().sorted_by(sort).at(&path) on:click=click>
+                    <span>{name}</span>
+                    <small>{unit}</small>
+                </a>
+            </th>
+        }
+    };
+    let note = match tasks {
+        MIN_TASKS.. => "Runs that a paired test cannot tell apart share a rank. ".into(),
+        _ => format!(
+            "With fewer than {MIN_TASKS} tasks there is no interval, and no run can be said to \
+             beat another. "
+        ),
+    };
+    view! {
+        <div class="card scroll" role="group" aria-label="Leaderboard" tabindex="0">
+            <table class="rows">
+                <thead>
+                    <tr>
+                        <th scope="col">"Rank"</th>
+                        {column(Sort::Name, "Run", "")}
+                        {column(Sort::Score, "EvoScore", "with 95% interval")}
+                        {column(Sort::Cost, "Cost", "a task")}
+                        {column(Sort::ZeroRegression, "Zero regr.", "per test")}
+                        {column(Sort::ZeroRegressionByCount, "Zero regr.", "by count")}
+                        {column(Sort::Solved, "Solved", "")}
+                        {column(Sort::Tokens, "Tokens", "a task")}
+                        {column(Sort::Time, "Time", "a task")}
+                        <th scope="col">"Trials"<small>"scored"</small></th>
+                        <th scope="col">"Horizon"</th>
+                        {column(Sort::Flags, "Evidence", "")}
+                    </tr>
+                </thead>
+                <tbody>
+                    <For each=move || order.get() key=|at| *at let:at>{row(state, at, linked, floor)}</For>
+                </tbody>
+            </table>
+            <p class="empty" hidden=move || !order.read().is_empty()>"No run passes these filters."</p>
+        </div>
+        <p class="muted footnote">
+            {note} "Baselines use no model, and take no rank. A dash is unknown. "
+            <a href="/methods">"How scores are worked out"</a>
+        </p>
+    }
+    .into_any()
+}
+
+/// `linked` is the γ that links carry, and `floor` the score at the left end of each bar.
+fn row(
+    State { sheet, standings, .. }: State,
+    at: usize,
+    linked: Memo<f64>,
+    floor: f64,
+) -> impl IntoView {
+    let sheet = sheet.read_value();
+    let row = &sheet.rows[at];
+    let link = |anchor: &'static str| {
+        let path = paths::run(&row.id);
+        move || at_gamma(&path, linked.get()) + anchor
+    };
+    let share = |rate| format::share(rate, sheet.tasks);
+    let baseline = row.agent.is_baseline();
+    let about =
+        if baseline { "baseline".into() } else { format!("{} · {}", row.provider, row.agent) };
+    let colour = row.paint.hex();
+    let score = move || {
+        let score: Estimate = standings.read()[at].score;
+        let x = |value: f64| format!("{:.1}%", (value.max(floor) - floor) / (1.0 - floor) * 100.0);
+        let (low, high) = score.bounds().unwrap_or((score.mean, score.mean));
+        view! {
+            <b>{format::score(score.mean)}</b>
+            <small>{score.margin.map(|margin| format!("±{margin:.2}"))}</small>
+            <svg aria-hidden="true">
+                <line x1=x(low) x2=x(high) y1="6" y2="6" stroke=colour.clone() />
+                <circle cx=x(score.mean) cy="6" r="4" fill=colour.clone() />
+            </svg>
+        }
+    };
+    let flags = (row.flags > 0).then(|| {
+        view! { <a class="tag bad" href=link("#flags")>{format::plural(row.flags as usize, "flag")}</a> }
+    });
+    let lean = if row.horizon == Horizon::Balanced { "muted" } else { "" };
+    view! {
+        <tr id=format!("run-{}", row.id) class=if baseline { "baseline" } else { "model" }>
+            <td class="rank">{move || standings.read()[at].rank}</td>
+            <th scope="row" title=row.name.clone()>
+                {row.paint.swatch()}
+                <a href=link("")>{row.name.clone()}</a>
+                <small>{about}</small>
+            </th>
+            <td><a class="score" href=link("#trials")>{score}</a></td>
+            <td>{known(row.spend.cost, format::dollars)}</td>
+            <td>{known(row.score.regression_free.last().copied(), share)}</td>
+            <td>{share(row.score.zero_regression_by_count)}</td>
+            <td>{share(row.score.solved)}</td>
+            <td>{known(row.spend.tokens, |tokens| format::compact(tokens as u64))}</td>
+            <td>{known(row.spend.ms, |ms| format::duration(ms as u64))}</td>
+            <td>{format!("{0}/{0}", row.trials)}</td>
+            <td class=lean>{row.horizon.to_string()}</td>
+            <td>{tag(Tone::Plain, row.provenance.to_string())} {flags}</td>
+        </tr>
+    }
+}
+
+#[wasm_bindgen]
+extern "C" {
+    type Animatable;
+
+    #[wasm_bindgen(method)]
+    fn animate(this: &Animatable, keyframes: &JsValue, ms: f64);
+}
+
+/// Slides each row from its old place. All are equally high, so nothing needs measuring.
+fn slide(rows: &[Row], before: &[usize], now: &[usize]) {
+    for (to, at) in now.iter().enumerate().take(IN_SIGHT) {
+        let from = before.iter().position(|other| other == at).unwrap_or(to).min(IN_SIGHT);
+        let shift = (from as i32 - to as i32) * 100;
+        let frames = format!(r#"{{"translate": ["0 {shift}%", "0 0"], "easing": "ease-out"}}"#);
+        if shift != 0
+            && let Some(row) = document().get_element_by_id(&format!("run-{}", rows[*at].id))
+            && let Ok(frames) = JSON::parse(&frames)
+        {
+            row.unchecked_into::<Animatable>().animate(&frames, 250.0);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A value by round, one line for each subject.
+
+use plotters::{prelude::*, style::text_anchor::HPos};
+
+use super::{
+    Figure, Paint, Subject, best,
+    paint::MUTED,
+    plot::{LINE, Plot, TOP, WIDTH, span},
+};
+use crate::format;
+
+const BOTTOM: i32 = 280;
+const RIGHT: i32 = WIDTH - 140;
+/// How many lines are bold and named, baselines aside.
+const NAMED: usize = 6;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Measure {
+    Change,
+    RegressionFree,
+}
+
+#[derive(Clone)]
+pub struct Curve {
+    pub subject: Subject,
+    /// From round 1.
+    pub values: Vec<f64>,
+}
+
+/// `curves` come best first. `noun` says what their subjects are.
+pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> Figure {
+    let (title, about, start, write): (_, _, _, fn(f64) -> String) = match measure {
+        Measure::Change => (
+            "Normalized change by round",
+            "0 is the base and 1 closes the gap. Below 0, tests that passed were lost.",
+            0.0,
+            format::score,
+        ),
+        Measure::RegressionFree => (
+            "Still free of regressions",
+            "The share of tasks in which no passing test has broken yet.",
+            1.0,
+            format::percent,
+        ),
+    };
+    if curves.is_empty() {
+        return Figure::empty(title, "There is nothing to draw yet.");
+    }
+    let (curves, cut) = best(curves);
+    let y = span(curves.iter().flat_map(|curve| &curve.values).copied().chain([start]));
+    let mut plot = Plot::new(0.0..f64::from(rounds), y, 42..RIGHT, BOTTOM);
+    let ticks = (0..=rounds).step_by(rounds.div_ceil(10) as usize);
+    plot.x_axis("Round", ticks.map(|round| (f64::from(round), round.to_string())));
+    plot.y_axis(write);
+
+    let (baselines, models): (Vec<_>, Vec<_>) =
+        (0..curves.len()).partition(|&at| curves[at].subject.paint == Paint::Baseline);
+    let named = Vec::from_iter(models.into_iter().take(NAMED).chain(baselines.into_iter().take(4)));
+    for round in 1..=rounds {
+        let values = named.iter().filter_map(|&at| {
+            let Curve { subject, values } = &curves[at];
+            Some(format!(" · {} {}", subject.name, write(*values.get(round as usize - 1)?)))
+        });
+        let [left, right] = [-0.5, 0.5].map(|side| plot.at(f64::from(round) + side, 0.0).0);
+        plot.hover(None, &format!("Round {round}{}", String::from_iter(values)), |plot| {
+            let corners = [(left, TOP), (right.min(RIGHT), BOTTOM)];
+            plot.draw(Rectangle::new(corners, MUTED.mix(0.001).filled()));
+        });
+    }
+
+    let last = |curve: &Curve| curve.values.last().copied().unwrap_or(start);
+    let labels = spread(named.iter().map(|&at| (plot.at(0.0, last(&curves[at])).1, at)).collect());
+    let faint = (0..curves.len()).filter(|at| !named.contains(at)).map(|at| (None, at));
+    for (label, at) in faint.chain(labels.into_iter().map(|(y, at)| (Some(y), at))) {
+        let curve @ Curve { subject, values } = &curves[at];
+        let points = (0..).zip([&start].into_iter().chain(values));
+        let points = points.map(|(round, &value)| plot.at(f64::from(round), value)).collect();
+        let tip = format!("{} · {} after round {}", subject.name, write(last(curve)), values.len());
+        plot.hover(Some(&subject.href), &tip, |plot| {
+            plot.line(points, subject.paint, label.is_some());
+            if let Some(y) = label {
+                plot.dot((RIGHT + 10, y), 4, subject.paint);
+                plot.name((RIGHT + 18, y), HPos::Left, subject, 19);
+            }
+        });
+    }
+
+    let row = |Curve { subject, values }: &Curve| {
+        let cell = |round| format::known(values.get(round).copied(), write);
+        (subject.clone(), (0..rounds as usize).map(cell).collect())
+    };
+    Figure {
+        title,
+        about: format!("{about}{cut}"),
+        svg: Some(plot.finish(title, BOTTOM + 38)),
+        columns: [noun.into()].into_iter().chain((1..=rounds).map(|n| n.to_string())).collect(),
+        rows: curves.iter().map(row).collect(),
+    }
+}
+
+/// Moves labels apart until each has a line to itself.
+fn spread(mut labels: Vec<(i32, usize)>) -> Vec<(i32, usize)> {
+    labels.sort();
+    let (mut ceiling, mut floor) = (TOP, BOTTOM);
+    for (y, _) in &mut labels {
+        *y = ceiling.max(*y);
+        ceiling = *y + LINE;
+    }
+    for (y, _) in labels.iter_mut().rev() {
+        *y = floor.min(*y);
+        floor = *y - LINE;
+    }
+    labels
+}

@@ -1,0 +1,179 @@
+//! Score against cost, and against release date.
+
+use std::ops::Range;
+
+use domain::frontier;
+use jiff::{ToSpan, civil::Date};
+use plotters::{prelude::*, style::text_anchor::HPos};
+
+use super::{
+    Figure, Paint, Subject,
+    paint::MUTED,
+    plot::{LETTER, LINE, Pixel, Plot, TOP, WIDTH, clip, span},
+};
+use crate::format;
+
+const BOTTOM: i32 = 290;
+const ACROSS: Range<i32> = 42..WIDTH - 14;
+/// How many points are named.
+const NAMED: usize = 18;
+
+pub struct Point<X> {
+    pub subject: Subject,
+    pub provider: String,
+    pub x: X,
+    pub score: f64,
+}
+
+/// `points` come best first, with their cost for a trial.
+pub fn by_cost(points: &[Point<f64>], gamma: f64) -> Figure {
+    let title = "Score against cost";
+    let paid = || points.iter().map(|point| point.x).filter(|&cost| cost > 0.0);
+    if points.is_empty() {
+        return Figure::empty(
+            title,
+            "Appears once a model whose prices are known has a ranked run.",
+        );
+    }
+    // A logarithmic axis has no zero, so what is free stands at its left end.
+    let low = paid().reduce(f64::min).unwrap_or(1.0).log10() - 0.3;
+    let high = paid().reduce(f64::max).unwrap_or(1.0).log10() + 0.3;
+    let x = |point: &Point<f64>| point.x.log10().max(low);
+    let mut plot = axes(low..high, points);
+    let steps: &[f64] = if high - low > 3.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+    let ticks = (low.floor() as i32..=high as i32)
+        .flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power)))
+        .filter(|cost| (low + 0.1..high).contains(&cost.log10()))
+        .map(|cost| (cost.log10(), format::dollars(cost)));
+    let free = (paid().count() < points.len()).then(|| (low, "Free".into()));
+    plot.x_axis("Cost for a task, on a log scale", ticks.chain(free));
+
+    let edge = frontier(&Vec::from_iter(points.iter().map(|point| (point.x, point.score))));
+    let corners = Vec::from_iter(edge.iter().map(|&at| plot.at(x(&points[at]), points[at].score)));
+    let ends = corners.iter().skip(1).map(|corner| corner.0).chain([ACROSS.end]);
+    let stairs = corners.iter().zip(ends).flat_map(|(&corner, end)| [corner, (end, corner.1)]);
+    plot.draw(PathElement::new(Vec::from_iter(stairs), MUTED.mix(0.7)));
+
+    let values = |at: usize| {
+        let on = if edge.contains(&at) { "on the frontier" } else { "off the frontier" };
+        vec![format::score(points[at].score), format::dollars(points[at].x), on.into()]
+    };
+    let about = format!(
+        "EvoScore at γ = {gamma}. The line is the Pareto frontier: nothing cheaper scores higher."
+    );
+    let named = Vec::from_iter(edge.iter().rev().copied().chain(0..points.len().min(8)));
+    let height = marks(&mut plot, points, x, &named, values);
+    Figure {
+        title,
+        about,
+        svg: Some(plot.finish(title, height)),
+        columns: ["Run", "EvoScore", "Cost", "Frontier"].map(String::from).into(),
+        rows: (0..points.len()).map(|at| (points[at].subject.clone(), values(at))).collect(),
+    }
+}
+
+/// `points` come best first. Each value is written after `prefix`.
+pub fn by_release(points: &[Point<Date>], gamma: f64, prefix: &str) -> Figure {
+    let title = "Score against release date";
+    let dates = || points.iter().map(|point| point.x);
+    let Some((first, last)) = dates().min().zip(dates().max()) else {
+        return Figure::empty(title, "Appears once a model with a release date has a ranked run.");
+    };
+    let day = |date: Date| date.duration_since(first).as_hours() as f64 / 24.0;
+    let room = 20.0 + day(last) * 0.04;
+    let mut plot = axes(-room..day(last) + room, points);
+    let months = first.first_of_month().series((1 + day(last) as i64 / 240).months());
+    let months = months.take_while(|&month| day(month) < day(last) + room * 0.7);
+    let ticks = months.map(|month| (day(month), format!("{}-{:02}", month.year(), month.month())));
+    plot.x_axis("Release date", ticks.filter(|(day, _)| *day > -room));
+
+    for (_, paint) in providers(points) {
+        let own = Vec::from_iter(points.iter().filter(|point| point.subject.paint == paint));
+        let records =
+            frontier(&Vec::from_iter(own.iter().map(|point| (day(point.x), point.score))));
+        let line = records.into_iter().map(|at| plot.at(day(own[at].x), own[at].score));
+        plot.draw(PathElement::new(Vec::from_iter(line), paint.colour().mix(0.6)));
+    }
+    let values = |at: usize| {
+        let Point { provider, x, score, .. } = &points[at];
+        vec![format!("{prefix}{}", format::score(*score)), format!("{prefix}{x}"), provider.clone()]
+    };
+    let named = Vec::from_iter(0..if points.len() > NAMED { 10 } else { points.len() });
+    let height = marks(&mut plot, points, |point| day(point.x), &named, values);
+    Figure {
+        title,
+        about: format!("EvoScore at γ = {gamma}. A line follows each provider's best so far."),
+        svg: Some(plot.finish(title, height)),
+        columns: ["Model", "EvoScore", "Released", "Provider"].map(String::from).into(),
+        rows: (0..points.len()).map(|at| (points[at].subject.clone(), values(at))).collect(),
+    }
+}
+
+fn axes<X>(x: Range<f64>, points: &[Point<X>]) -> Plot {
+    let y = span(points.iter().flat_map(|point| [point.score, (point.score + 0.04).min(1.0)]));
+    let mut plot = Plot::new(x, y, ACROSS, BOTTOM);
+    plot.y_axis(format::score);
+    plot
+}
+
+/// Draws the points, those names of `named` that fit, and a legend. Returns the chart's height.
+fn marks<X>(
+    plot: &mut Plot,
+    points: &[Point<X>],
+    x: impl Fn(&Point<X>) -> f64,
+    named: &[usize],
+    values: impl Fn(usize) -> Vec<String>,
+) -> i32 {
+    let pixels = Vec::from_iter(points.iter().map(|point| plot.at(x(point), point.score)));
+    let mut taken = Vec::from_iter(pixels.iter().map(|&(x, y)| (x - 4..x + 4, y)));
+    let mut labels = vec![None; points.len()];
+    for &at in named.iter().take(NAMED) {
+        let width = points[at].subject.name.chars().count().min(24) as i32 * LETTER;
+        labels[at] = labels[at].or_else(|| place(pixels[at], width, &mut taken));
+    }
+    for (at, Point { subject, .. }) in points.iter().enumerate().rev() {
+        let tip = format!("{} · {}", subject.name, values(at).join(" · "));
+        plot.hover(Some(&subject.href), &tip, |plot| {
+            plot.dot(pixels[at], if points.len() > 60 { 3 } else { 4 }, subject.paint);
+            if let Some(label) = labels[at] {
+                plot.name(label, HPos::Center, subject, 24);
+            }
+        });
+    }
+    let (mut left, mut y) = (ACROSS.start, BOTTOM + 48);
+    for (provider, paint) in providers(points) {
+        let provider = clip(provider, 24);
+        let width = 26 + provider.chars().count() as i32 * LETTER;
+        if left + width > WIDTH {
+            (left, y) = (ACROSS.start, y + LINE + 2);
+        }
+        plot.dot((left + 4, y), 4, paint);
+        plot.text((left + 12, y), HPos::Left, MUTED, &provider);
+        left += width;
+    }
+    y + 10
+}
+
+/// The middle of the first free place for a label beside a point, which it then takes.
+fn place((x, y): Pixel, width: i32, taken: &mut Vec<(Range<i32>, i32)>) -> Option<Pixel> {
+    let (half, aside) = (width / 2, width / 2 + 8);
+    let places = [(x, y - 12), (x - aside, y - 6), (x + aside, y), (x - aside, y), (x, y + 13)];
+    let (x, y) = places.into_iter().find(|&(x, y)| {
+        let clear = |(other, level): &(Range<i32>, i32)| {
+            other.end <= x - half || x + half <= other.start || (level - y).abs() >= 11
+        };
+        let inside =
+            ACROSS.start <= x - half && x + half <= WIDTH && (TOP - 4..BOTTOM).contains(&y);
+        inside && taken.iter().all(clear)
+    })?;
+    taken.push((x - half - 4..x + half + 4, y));
+    Some((x, y))
+}
+
+fn providers<X>(points: &[Point<X>]) -> Vec<(&str, Paint)> {
+    let mut all =
+        Vec::from_iter(points.iter().map(|point| (&*point.provider, point.subject.paint)));
+    all.sort_by_key(|(provider, _)| provider.to_lowercase());
+    all.dedup_by_key(|(_, paint)| *paint);
+    all
+}

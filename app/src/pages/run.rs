@@ -1,0 +1,307 @@
+//! One run: its scores, its trials and how it was set up.
+
+use domain::{
+    Ending, Endpoint, Flag, Group, Outcome, Run, RunState, Summary, Trial, TrialState, best_first,
+};
+use leptos::prelude::*;
+
+use super::{gamma_form, head, live, number, progress, suite::settings};
+use crate::{
+    board::{Choice, host},
+    chart::{self, Curve, Figure, Measure, Paint, Subject},
+    format::{self, known, plural},
+    layout::Meta,
+    parts::{Heading, Scroll, Section, Tone, fact, notice, stat, tag},
+    paths,
+};
+
+pub struct RunPage {
+    pub run: Run,
+    pub trials: Vec<Trial>,
+    pub summary: Summary,
+    pub choice: Choice,
+}
+
+impl RunPage {
+    pub fn new(run: Run, trials: Vec<Trial>, choice: &Choice) -> Self {
+        let choice = Choice { gamma: choice.gamma, ..Choice::default() };
+        Self { summary: Summary::of(&run, &trials), run, trials, choice }
+    }
+
+    pub fn meta(&self) -> Meta {
+        let Self { run, summary, choice, .. } = self;
+        let description = format!(
+            "EvoScore {} at γ = {}, with {} trials scored.",
+            known(summary.metrics(choice.gamma.0).evoscore, format::score),
+            choice.gamma.0,
+            progress::coverage(summary.coverage),
+        );
+        let title = format!("{} on {}", run.spec.name, run.spec.suite);
+        Meta { refresh: run.state.is_open(), ..Meta::new(title, description) }
+    }
+
+    /// `group` is the one that the run ranks in, and `waiting` why no worker takes trials.
+    pub fn view(&self, group: Option<&Group>, waiting: Option<&str>) -> AnyView {
+        let Self { run, summary, choice, .. } = self;
+        let board = Choice { setup: group.map(Group::key).unwrap_or_default(), ..choice.clone() };
+        let crumbs = vec![(run.spec.suite.clone(), board.at(&paths::suite(&run.spec.suite)))];
+        let actions = view! {
+            {gamma_form(choice)}
+            <a class="button" href=paths::search(&run.id)>"Search steps"</a>
+            <a class="button" href=format!("/compare?a={}", run.id)>"Compare"</a>
+            <a class="button" download=format!("{}.json", run.id) href=choice.at(&format!("/api/v1/runs/{}", run.id))>"JSON"</a>
+        };
+        let why = progress::why_unranked(run, summary.coverage);
+        let status = view! {
+            <div class="cluster">
+                {progress::state(run)}
+                {tag(Tone::Plain, run.spec.provenance.to_string())}
+                {run.spec.agent.is_baseline().then(|| tag(Tone::Plain, "baseline"))}
+                <span class="muted">{format!("{} trials scored", progress::coverage(summary.coverage))}</span>
+            </div>
+            {run.state.is_open().then(|| (progress::bar(summary.coverage), progress::waiting_notice(waiting)))}
+            {summary.version.is_none().then(|| {
+                let tone = if matches!(run.state, RunState::Paused(_)) { Tone::Warn } else { Tone::Plain };
+                notice(tone, format!("{why}. It has no rank, and its figures cover only the trials that are scored."))
+            })}
+            {self.scores(group)}
+        };
+        let chart = self.figure().view("run", format!("{}/chart.svg", paths::run(&run.id)), ());
+        let setup = self.setup();
+        view! {
+            <Heading title=run.spec.name.clone() crumbs>{actions}</Heading>
+            {live("status", status)}
+            {live("results", (self.trials(), self.flags()))}
+            {live("details", view! {
+                <Section id="setup" title="Course and setup"><div class="side-by-side">{chart} {setup}</div></Section>
+            })}
+        }
+        .into_any()
+    }
+
+    pub fn figure(&self) -> Figure {
+        let rounds = self.run.spec.setup.rounds;
+        let curve = |(at, trial): (usize, &Trial)| Curve {
+            subject: Subject {
+                name: self.label(trial),
+                href: paths::trial(&trial.id),
+                paint: Paint::Nth(at),
+            },
+            values: match trial.is_scored() {
+                true => trial.progress.score(rounds).curve,
+                false => trial.progress.changes().collect(),
+            },
+        };
+        let mut curves = Vec::from_iter(self.trials.iter().enumerate().map(curve));
+        curves.retain(|curve| !curve.values.is_empty());
+        let order =
+            best_first(&Vec::from_iter(curves.iter().map(|curve| curve.values.iter().sum())));
+        let curves = Vec::from_iter(order.into_iter().map(|at| curves[at].clone()));
+        chart::by_round(Measure::Change, "Task", &curves, rounds)
+    }
+
+    fn label(&self, trial: &Trial) -> String {
+        match self.run.spec.replicates {
+            1 => trial.task.clone(),
+            _ => format!("{} #{}", trial.task, trial.replicate),
+        }
+    }
+
+    fn scores(&self, group: Option<&Group>) -> AnyView {
+        let Self { run, summary, choice, .. } = self;
+        let (metrics, spend) = (summary.metrics(choice.gamma.0), summary.spend());
+        let share = |rate| known(rate, |rate| format::share(rate, summary.tasks.len()));
+        let interval = summary.estimate(choice.gamma.0).map(format::interval).unwrap_or_default();
+        let rows = group.map(|group| group.rows(choice.gamma.0)).unwrap_or_default();
+        let rank =
+            rows.iter().find(|(entrant, _)| entrant.run.id == run.id).and_then(|row| row.1.rank);
+        let ranks = || rows.iter().filter_map(|(_, standing)| standing.rank);
+        let among = match ranks().filter(|&other| Some(other) == rank).count() {
+            0 if run.spec.agent.is_baseline() => "a baseline takes none".into(),
+            0 if summary.version.is_some() => "only public runs rank".into(),
+            0 => "only whole runs rank".into(),
+            1 => format!("of {}", ranks().count()),
+            tied => format!("of {}, shared by {tied}", ranks().count()),
+        };
+        let each = |text: Option<String>| text.map(|text| text + " a task").unwrap_or_default();
+        let tokens = summary.usage.tokens.map(|tokens| tokens.total());
+        view! {
+            <dl class="card padded stats">
+                {stat("EvoScore", known(metrics.evoscore, format::score), interval)}
+                {stat("Rank", known(rank, |rank| rank.to_string()), among)}
+                {stat("Zero regression", share(metrics.zero_regression), share(metrics.zero_regression_by_count) + " by count")}
+                {stat("Solved", share(metrics.solved), "every target test passes")}
+                {stat("Cost", known(summary.usage.cost, format::dollars), each(spend.cost.map(format::dollars)))}
+                {stat("Tokens", known(tokens, format::compact), each(spend.tokens.map(|n| format::compact(n as u64))))}
+                {stat("Time", format::duration(summary.ms), each(spend.ms.map(|ms| format::duration(ms as u64))))}
+            </dl>
+        }
+        .into_any()
+    }
+
+    fn trials(&self) -> AnyView {
+        let rounds = self.run.spec.setup.rounds;
+        let row = |trial: &Trial| {
+            let (progress, href) = (&trial.progress, paths::trial(&trial.id));
+            let passing =
+                known(progress.passing.first().zip(progress.passing.last()), |(base, now)| {
+                    format!("{base} → {now} of {}", progress.target)
+                });
+            let broken: u32 = progress.regressions.iter().sum();
+            let regressions = match (1..).zip(&progress.regressions).find(|(_, count)| **count > 0)
+            {
+                Some((round, _)) => {
+                    view! { <a class="bad" href=paths::round(&trial.id, round)>{broken}</a> }
+                        .into_any()
+                }
+                None => known(progress.regressions.first(), |_| "0".into()).into_any(),
+            };
+            view! {
+                <tr id=(trial.replicate == 1).then(|| format!("task-{}", paths::encode(&trial.task)))>
+                    <th scope="row"><a href=href>{self.label(trial)}</a></th>
+                    <td>{outcome(trial, self.run.state.is_open())}</td>
+                    {number(known(trial.metrics(rounds, self.choice.gamma.0).evoscore, format::score))}
+                    <td>{sparkline(trial, rounds)}</td>
+                    {number(passing)}
+                    {number(progress.rounds_played().to_string())}
+                    <td class="number">{regressions}</td>
+                    {number(format::count(trial.steps.into()))}
+                    {number(known(trial.usage.tokens, |tokens| format::compact(tokens.total())))}
+                    {number(known(trial.usage.cost, format::dollars))}
+                    {number(format::duration(trial.ms))}
+                </tr>
+            }
+        };
+        let mut trials = Vec::from_iter(&self.trials);
+        trials.sort_by_key(|trial| (&trial.task, trial.replicate));
+        let rows = trials.into_iter().map(row).collect_view();
+        view! {
+            <Section id="trials" title="Trials">
+                <Scroll label="Trials">
+                    <table class="trials">
+                        {head(["Task", "Outcome", "#EvoScore", "By round", "#Tests passing", "#Rounds", "#Regressions", "#Steps", "#Tokens", "#Cost", "#Time"])}
+                        <tbody>{rows}</tbody>
+                    </table>
+                </Scroll>
+            </Section>
+        }
+        .into_any()
+    }
+
+    fn flags(&self) -> Option<AnyView> {
+        let flags =
+            self.trials.iter().flat_map(|trial| trial.flags.iter().map(move |flag| (trial, flag)));
+        let rows = Vec::from_iter(flags.map(|(trial, Flag { round, kind, path })| {
+            let place = format!("{}, round {round}", self.label(trial));
+            view! {
+                <tr>
+                    <th scope="row"><a href=paths::round(&trial.id, *round)>{place}</a></th>
+                    <td>{kind.to_string()}</td>
+                    <td><code>{path.clone()}</code></td>
+                </tr>
+            }
+        }));
+        let about = "These edits could have let the agent mark its own work. They were undone before grading.";
+        (!rows.is_empty()).then(|| {
+            view! {
+                <Section id="flags" title="Integrity flags" about>
+                    <Scroll label="Integrity flags">
+                        <table>{head(["Where", "The agent", "File"])}<tbody>{rows}</tbody></table>
+                    </Scroll>
+                </Section>
+            }
+            .into_any()
+        })
+    }
+
+    fn setup(&self) -> AnyView {
+        let Self { run, summary, choice, .. } = self;
+        let model = |endpoint: &Endpoint| {
+            format!("{} at {} ({})", endpoint.model, host(&endpoint.url), endpoint.api)
+        };
+        let endpoint = run.spec.endpoint.as_ref();
+        let tokens = endpoint.and(summary.usage.tokens).map(|t| {
+            let classes = [
+                (t.input, "input"),
+                (t.cached, "cached"),
+                (t.cache_write, "written to cache"),
+                (t.output, "output"),
+                (t.reasoning, "reasoning"),
+            ];
+            classes.map(|(count, class)| format!("{} {class}", format::compact(count))).join(", ")
+        });
+        let requests = format!(
+            "{}, and {} retried",
+            format::count(summary.usage.requests),
+            summary.usage.retries
+        );
+        let facts = [
+            ("Agent", Some(run.spec.agent.to_string())),
+            ("Model", endpoint.map(model)),
+            ("Architect", run.spec.architect.as_ref().map(model)),
+            ("Provider", endpoint.and_then(|endpoint| endpoint.provider.clone())),
+            ("Released", endpoint.and_then(|endpoint| endpoint.released.clone())),
+            ("Temperature", endpoint.and_then(|endpoint| Some(endpoint.temperature?.to_string()))),
+            ("Reasoning effort", endpoint.and_then(|endpoint| endpoint.reasoning_effort.clone())),
+            ("Tokens", tokens),
+            ("Requests", endpoint.map(|_| requests)),
+            ("Started", Some(format::time(run.created))),
+            ("Suite version", summary.version.map(|version| version.short())),
+            ("Replicates", Some(run.spec.replicates.to_string())),
+        ];
+        let facts = facts.into_iter().filter_map(|(name, value)| Some(fact(name, value?)));
+        let badge = choice.at(&format!("{}/badge.svg", paths::run(&run.id)));
+        view! {
+            <div class="card padded stack">
+                <dl class="facts">
+                    {facts.collect_view()}
+                    {fact("Badge", view! { <a href=badge.clone()><img src=badge.clone() alt="The run's score as a badge" height="20" /></a> })}
+                </dl>
+                <dl class="facts paired">{settings(&run.spec.setup).map(|(name, value)| fact(name, value))}</dl>
+            </div>
+        }
+        .into_any()
+    }
+}
+
+fn outcome(trial: &Trial, open: bool) -> AnyView {
+    match &trial.state {
+        TrialState::Queued => tag(Tone::Plain, if open { "queued" } else { "not finished" }),
+        TrialState::Running => match trial.progress.passing.len() {
+            0 => tag(Tone::Info, "preparing"),
+            round => tag(Tone::Info, format!("in round {round}")),
+        },
+        TrialState::Ended(Outcome::Scored { reason }) => match reason {
+            Ending::Solved => tag(Tone::Good, "solved"),
+            Ending::Rounds => tag(Tone::Plain, "out of rounds"),
+            Ending::Endpoint => tag(Tone::Warn, reason.to_string()),
+        },
+        TrialState::Ended(Outcome::Unscored { fault, cause }) => view! {
+            <details id=format!("fault-{}", trial.id)>
+                <summary>{tag(Tone::Bad, format!("unscored: {fault}"))}</summary>
+                <pre>{cause.clone()}</pre>
+            </details>
+        }
+        .into_any(),
+    }
+}
+
+/// A column for each round played: up for tests gained, down for tests lost.
+fn sparkline(trial: &Trial, rounds: u32) -> AnyView {
+    let changes = trial.progress.changes().zip(&trial.progress.regressions);
+    let (mut clean, mut regressed) = (String::new(), String::new());
+    for (round, (change, regressions)) in changes.enumerate() {
+        let height = if change < 0.0 { 4.0 } else { -1.0 - change * 14.0 };
+        *(if *regressions > 0 { &mut regressed } else { &mut clean }) +=
+            &format!("M{round}.5 15v{height:.1}");
+    }
+    let label =
+        format!("Normalized change over {}", plural(trial.progress.regressions.len(), "round"));
+    view! {
+        <svg class="sparkline" viewBox=format!("0 0 {rounds} 19") preserveAspectRatio="none" role="img" aria-label=label>
+            <path d=clean />
+            <path class="bad" d=regressed />
+        </svg>
+    }
+    .into_any()
+}

@@ -1,0 +1,154 @@
+//! A suite's leaderboard.
+
+use domain::{Brief, Group, Setup};
+use leptos::prelude::*;
+
+use super::{Contest, live, progress, reported};
+use crate::{
+    board::{Choice, Leaderboard, Sheet},
+    chart::Palette,
+    format::{self, plural},
+    layout::Meta,
+    parts::{Empty, Heading},
+    paths,
+};
+
+pub fn meta(contest: &Contest, choice: &Choice) -> Meta {
+    let runs = contest.group(choice).map_or(0, |group| group.entrants.len());
+    let (name, tasks) = (&contest.suite.name, contest.suite.tasks.len());
+    let (runs, tasks) = (plural(runs, "run"), plural(tasks, "task"));
+    let description = format!("How coding agents keep a codebase working: {runs} on {tasks}.");
+    let refresh = contest.board.unranked.iter().any(|entrant| entrant.run.state.is_open());
+    Meta { refresh, ..Meta::new(format!("{name} leaderboard"), description) }
+}
+
+/// `suites` names every suite, and `waiting` says why no worker takes trials.
+pub fn page(
+    contest: &Contest,
+    choice: &Choice,
+    suites: &[String],
+    waiting: Option<&str>,
+) -> AnyView {
+    let Contest { suite, board, .. } = contest;
+    let (open, ended): (Vec<_>, Vec<_>) =
+        board.unranked.iter().partition(|one| one.run.state.is_open());
+    let mut palette = contest.palette();
+    let standings = match contest.group(choice) {
+        Some(group) => {
+            let sheet = Sheet::new(group, choice.gamma.0, &mut palette);
+            view! { {setups(contest, group, choice)} <Leaderboard sheet choice=choice.clone() /> }
+                .into_any()
+        }
+        None => no_runs(&suite.name, !open.is_empty()),
+    };
+    let tabs = (suites.len() > 1).then(|| {
+        let tab = |name: &String| tab(name.clone(), paths::suite(name), *name == suite.name);
+        view! { <nav class="tabs" aria-label="Suites">{suites.iter().map(tab).collect_view()}</nav> }
+    });
+    let rejected =
+        contest.checks.iter().filter(|check| matches!(check, Some(Brief::Rejected { .. })));
+    let (tasks, setup) = match contest.group(choice) {
+        Some(group) => (group.tasks().len(), group.setup),
+        None => (suite.tasks.len() - rejected.count(), suite.setup),
+    };
+    let tasks = view! { <a href=format!("{}/tasks", paths::suite(&suite.name))>{plural(tasks, "task")}</a> };
+    let rest = format!("· {} · {}", plural(setup.rounds as usize, "round"), suite.protocol);
+    let heading = view! {
+        <Heading title=suite.name.clone() about=suite.description.clone()>
+            {tasks} <span class="muted">{rest}</span>
+        </Heading>
+    };
+    view! {
+        {tabs}
+        {live("heading", heading)}
+        {live("progress", progress::open_runs(&open, waiting))}
+        {live("board", standings)}
+        {live("others", (progress::ended_runs(&ended, choice.gamma.0), reported::section(&mut palette)))}
+    }
+    .into_any()
+}
+
+/// The home page of a server that has no suite.
+pub fn welcome() -> AnyView {
+    view! {
+        <Heading title="Longhaul" about="A leaderboard for coding agents, where every score leads to the steps that earned it." />
+        <Empty title="There is no suite yet">
+            <p>"Add the starter suite and run a baseline on it. Neither needs an API key."</p>
+            <pre>"longhaul suite add starter\nlonghaul run --suite starter --agent history --public"</pre>
+        </Empty>
+        {reported::section(&mut Palette::default())}
+    }
+    .into_any()
+}
+
+fn no_runs(suite: &str, coming: bool) -> AnyView {
+    if coming {
+        return view! {
+            <Empty title="The first results are on their way">
+                <p>"A task's first trial also builds its environment. Open a run to watch its rounds."</p>
+            </Empty>
+        }
+        .into_any();
+    }
+    let command = format!("longhaul run --suite {suite} --agent history --public");
+    view! {
+        <Empty title="No public run covers this suite yet">
+            <p>"Runs are private until they are published. This baseline needs no API key:"</p>
+            <pre>{command}</pre>
+        </Empty>
+    }
+    .into_any()
+}
+
+fn tab(name: String, href: String, current: bool) -> AnyView {
+    view! { <a href=href aria-current=current.then_some("page")>{name}</a> }.into_any()
+}
+
+/// Says nothing when the only group is the suite's own.
+fn setups(contest: &Contest, shown: &Group, choice: &Choice) -> Option<AnyView> {
+    let groups = &contest.board.groups;
+    let link = |group: &Group| {
+        let name = format!("{} ({})", describe(contest, group), group.entrants.len());
+        let choice = Choice { setup: group.key(), ..choice.scores() };
+        tab(name, choice.at(&paths::suite(&contest.suite.name)), group.key() == shown.key())
+    };
+    let own = Some(shown.version) == contest.version && shown.setup == contest.suite.setup;
+    (groups.len() > 1 || !own).then(|| {
+        view! {
+            <nav class="tabs" aria-label="Setups">
+                <span class="muted">"Runs rank only within one setup"</span>
+                {groups.iter().map(link).collect_view()}
+            </nav>
+        }
+        .into_any()
+    })
+}
+
+/// Names a group by how it differs from the suite as it is now.
+fn describe(contest: &Contest, group: &Group) -> String {
+    let pairs = settings(&group.setup).into_iter().zip(settings(&contest.suite.setup));
+    let changed = pairs.filter(|(ours, usual)| ours != usual);
+    let mut parts = Vec::from_iter(changed.map(|((name, value), _)| format!("{name} {value}")));
+    if Some(group.version) != contest.version {
+        parts.insert(0, format!("Suite version {}", group.version.short()));
+    }
+    if parts.is_empty() { "Standard".into() } else { parts.join(", ") }
+}
+
+pub fn settings(Setup { rounds, budget, limits, grader }: &Setup) -> [(&'static str, String); 12] {
+    let seconds = |seconds: u32| format!("{} s", format::count(seconds.into()));
+    [
+        ("Rounds", rounds.to_string()),
+        ("Step budget", format::count(budget.steps.into())),
+        ("Token budget", format::count(budget.tokens)),
+        ("Cost budget", budget.cost.map_or("none".into(), |cost| format!("${cost}"))),
+        ("Time budget", seconds(budget.seconds)),
+        ("Memory", format!("{} MB", limits.memory_mb)),
+        ("Disk", format!("{} MB", limits.disk_mb)),
+        ("Processes", limits.processes.to_string()),
+        ("CPUs", limits.cpus.to_string()),
+        ("Command limit", seconds(limits.command_seconds)),
+        ("Test limit", seconds(limits.test_seconds)),
+        ("Grader version", grader.to_string()),
+    ]
+}

@@ -1,0 +1,174 @@
+//! One task: whether it is stable, and whether it separates models.
+
+use domain::{Check, Frozen, Score, Source, Spread, Task, best_first, evoscores};
+use leptos::prelude::*;
+
+use super::{
+    Contest, gamma_form, head, number,
+    tasks::{range, separation, stability},
+};
+use crate::{
+    board::{Choice, host, paint},
+    chart::{self, Curve, Figure, Measure, Subject},
+    format::{self, known, plural},
+    parts::{Heading, Scroll, Section, Tone, fact, notice},
+    paths,
+};
+
+/// `definition` is the task as the suite has it now, which an older version's task may lack.
+pub fn page(
+    contest: &Contest,
+    choice: &Choice,
+    id: &str,
+    definition: Option<(&Task, Option<Check>)>,
+) -> AnyView {
+    let suite = paths::suite(&contest.suite.name);
+    let crumbs = vec![
+        (contest.suite.name.clone(), choice.scores().at(&suite)),
+        ("Tasks".into(), choice.scores().at(&format!("{suite}/tasks"))),
+    ];
+    let about = definition.as_ref().map(|(task, _)| origin(&task.source)).unwrap_or_default();
+    let check = match definition {
+        Some((task, Some(Check::Ready(frozen)))) => checked(task, &frozen),
+        Some((_, Some(Check::Rejected { reason }))) => {
+            notice(Tone::Bad, format!("Rejected, and no part of any score: {reason}"))
+        }
+        Some((_, None)) => notice(Tone::Plain, "Not checked yet. Its first trial will check it."),
+        None => notice(Tone::Plain, "This task is no longer in the suite."),
+    };
+    let spread = contest.group(choice).and_then(|group| group.spread(id, choice.gamma.0));
+    let rows = results(contest, choice, id).into_iter().map(|(subject, score)| {
+        let metrics = score.metrics(choice.gamma.0);
+        view! {
+            <tr>
+                <th scope="row">{subject.paint.swatch()} <a href=subject.href>{subject.name}</a></th>
+                {number(known(metrics.evoscore, format::score))}
+                {number(known(score.curve.last().copied(), format::score))}
+                {number(known(metrics.zero_regression, whether))}
+                {number(known(metrics.solved, whether))}
+            </tr>
+        }
+    });
+    let rows = Vec::from_iter(rows);
+    let download =
+        choice.scores().at(&format!("{}/chart.svg", paths::task(&contest.suite.name, id)));
+    let chart = figure(contest, choice, id).view("task", download, ());
+    let runs = (!rows.is_empty()).then(|| {
+        view! {
+            <Section id="runs" title="Runs on this task" about="Each leads to its trial.">
+                <div class="side-by-side">
+                    {chart}
+                    <Scroll label="Runs on this task">
+                        <table>
+                            {head(["Run", "#EvoScore", "#Final change", "#No regression", "#Solved"])}
+                            <tbody>{rows}</tbody>
+                        </table>
+                    </Scroll>
+                </div>
+            </Section>
+        }
+    });
+    let form = gamma_form(choice);
+    view! {
+        <Heading title=id crumbs about>{form}</Heading>
+        <div class="side-by-side level">
+            <div class="card padded stack">{check}</div>
+            <div class="card padded stack">{separates(spread)}</div>
+        </div>
+        {runs}
+    }
+    .into_any()
+}
+
+pub fn figure(contest: &Contest, choice: &Choice, id: &str) -> Figure {
+    let curve = |(subject, score): (_, &Score)| Curve { subject, values: score.curve.clone() };
+    let curves = Vec::from_iter(results(contest, choice, id).into_iter().map(curve));
+    let rounds = contest.group(choice).map_or(0, |group| group.setup.rounds);
+    chart::by_round(Measure::Change, "Run", &curves, rounds)
+}
+
+/// The ranked runs' scores on the task, best first.
+fn results<'a>(contest: &'a Contest, choice: &Choice, id: &str) -> Vec<(Subject, &'a Score)> {
+    let mut palette = contest.palette();
+    let entrants = contest.group(choice).into_iter().flat_map(|group| &group.entrants);
+    let all = Vec::from_iter(entrants.filter_map(|entrant| {
+        let href = format!("{}/tasks/{}", paths::run(&entrant.run.id), paths::encode(id));
+        let (name, paint) = (entrant.run.spec.name.clone(), paint(&entrant.run, &mut palette));
+        Some((Subject { name, href, paint }, entrant.summary.tasks.get(id)?))
+    }));
+    let scores = evoscores(all.iter().map(|(_, score)| &*score.curve), choice.gamma.0);
+    best_first(&scores).into_iter().map(|at| all[at].clone()).collect()
+}
+
+/// A rate over one task's replicates.
+fn whether(rate: f64) -> String {
+    match rate {
+        0.0 => "no".into(),
+        1.0 => "yes".into(),
+        _ => format::percent(rate),
+    }
+}
+
+fn origin(source: &Source) -> String {
+    match source {
+        Source::Pypi { pypi, releases, .. } => {
+            let [base, oracle] =
+                [releases.first(), releases.last()].map(|at| at.map_or("", |at| at));
+            format!("{pypi} from {base} to {oracle}, over {}", plural(releases.len(), "release"))
+        }
+        Source::Git { git, base, oracle } => {
+            // The rest of an address may hold a password, or a path on the operator's machine.
+            let name = git
+                .split('?')
+                .next()
+                .and_then(|git| git.trim_end_matches('/').rsplit(['/', '@']).next());
+            let place =
+                if git.contains("://") { format!(" at {}", host(git)) } else { String::new() };
+            format!("{}{place}, from {base:.12} to {oracle:.12}", name.unwrap_or_default())
+        }
+    }
+}
+
+fn checked(task: &Task, frozen: &Frozen) -> AnyView {
+    let (target, base) = (frozen.target.len() as u64, u64::from(frozen.base_passing));
+    let verdict = match frozen.unstable.len() {
+        0 => "No test changed its outcome.",
+        _ => "Tests that changed their outcome were dropped from the target.",
+    };
+    let unstable = (!frozen.unstable.is_empty()).then(|| {
+        let tests = Vec::from_iter(frozen.unstable.iter().map(String::as_str)).join("\n");
+        view! { <details><summary>"The unstable tests"</summary><pre>{tests}</pre></details> }
+    });
+    view! {
+        <h2>"Is it stable? " {stability(frozen.unstable.len())}</h2>
+        <p>{format!("The check tested the base and the oracle {} each. {verdict}", plural(frozen.repeats as usize, "time"))}</p>
+        <dl class="facts">
+            {fact("Target tests", format::count(target))}
+            {fact("Gap", format!("{} fail on the base", format::count(target.saturating_sub(base))))}
+            {fact("Command", view! { <code>{task.test_command.join(" ")}</code> })}
+            {fact("Checked", format::time(frozen.checked))}
+        </dl>
+        {unstable}
+    }
+    .into_any()
+}
+
+fn separates(spread: Option<Spread>) -> AnyView {
+    let verdict = match spread.and_then(|spread| spread.separates()) {
+        Some(true) => format!("The best model and the worst are at least {} apart.", Spread::WIDE),
+        Some(false) => format!("All models score within {} of each other.", Spread::WIDE),
+        None => "This is known once two models have ranked runs. Baselines do not count.".into(),
+    };
+    let agreement = spread.and_then(|spread| spread.agreement);
+    let agreement = known(agreement, |r| format!("r = {} with the other tasks", format::score(r)));
+    view! {
+        <h2>"Does it separate models? " {separation(spread)}</h2>
+        <p>{verdict}</p>
+        <dl class="facts">
+            {fact("Models", spread.map_or(0, |spread| spread.models))}
+            {fact("Their scores", known(spread, range))}
+            {fact("Agreement", agreement)}
+        </dl>
+    }
+    .into_any()
+}

@@ -1,0 +1,174 @@
+//! The leaderboard's pages and downloads. All are public, and all are cached.
+
+use std::{num::NonZeroUsize, sync::Arc};
+
+use app::{
+    board::{Chart, Choice, Sheet},
+    chart::Palette,
+    layout::Meta,
+    pages::{self, Contest},
+};
+use axum::{
+    Extension, Json, Router,
+    extract::{Path, Query, State},
+    http::header,
+    middleware,
+    response::{Html, IntoResponse, Response},
+    routing::{MethodRouter, get},
+};
+use domain::RowView;
+use serde::Deserialize;
+use store::Store;
+
+use super::{
+    Cache, Error, Result, blocking,
+    cache::{self, Snapshot},
+    page, svg,
+};
+
+type Now = Extension<Arc<Snapshot>>;
+
+pub fn routes(cache: &Arc<Cache>) -> Router<Store> {
+    let keep = middleware::from_fn_with_state(cache.clone(), cache::replies);
+    let routes = [
+        ("/", get(home)),
+        ("/methods", get(methods)),
+        ("/reported.svg", get(async || svg(pages::reported::figure(&mut Palette::default()).svg))),
+        ("/suites/{name}", get(suite)),
+        ("/suites/{name}/charts/{file}", get(chart)),
+        ("/suites/{name}/tasks", get(tasks)),
+        ("/suites/{name}/tasks/{task}", get(task)),
+        ("/suites/{name}/tasks/{task}/chart.svg", get(task_chart)),
+        ("/api/v1/suites/{name}/board.json", get(json)),
+        ("/api/v1/suites/{name}/board.csv", get(csv)),
+    ];
+    let add = |all: Router<_>, (path, route): (_, MethodRouter<_>)| {
+        all.route(path, route.route_layer(keep.clone()))
+    };
+    routes.into_iter().fold(Router::new(), add)
+}
+
+async fn contest(now: &Snapshot, name: &str, choice: &Choice) -> Result<Arc<Contest>> {
+    let contest = now.contest(name).await?;
+    let known = choice.setup.is_empty() || contest.group(choice).is_some();
+    known.then_some(contest).ok_or(Error::NotFound("setup"))
+}
+
+/// The board of the suite with the most public runs.
+async fn home(now: Now, store: State<Store>, choice: Query<Choice>) -> Result<Html<String>> {
+    match store.suite_names().await?.into_iter().next() {
+        Some(name) => suite(now, store, Path(name), choice).await,
+        None => {
+            let meta = Meta::new("Leaderboard", "A leaderboard for coding agents.");
+            Ok(page(meta, pages::suite::welcome))
+        }
+    }
+}
+
+async fn methods() -> Html<String> {
+    page(Meta::new("Methods", "What each score, interval and rank means."), pages::methods::page)
+}
+
+async fn suite(
+    Extension(now): Now,
+    State(store): State<Store>,
+    Path(name): Path<String>,
+    Query(choice): Query<Choice>,
+) -> Result<Html<String>> {
+    let (contest, suites) = (contest(&now, &name, &choice).await?, store.suite_names().await?);
+    let meta = pages::suite::meta(&contest, &choice);
+    blocking(move || page(meta, || pages::suite::page(&contest, &choice, &suites, now.waiting())))
+        .await
+}
+
+async fn chart(
+    Extension(now): Now,
+    Path((name, file)): Path<(String, String)>,
+    Query(choice): Query<Choice>,
+) -> Result<Response> {
+    let contest = contest(&now, &name, &choice).await?;
+    let draw = move || {
+        let chart: Chart = file.strip_suffix(".svg")?.parse().ok()?;
+        let sheet = Sheet::new(contest.group(&choice)?, choice.gamma.0, &mut contest.palette());
+        chart.figure(&sheet, &choice).svg
+    };
+    svg(blocking(draw).await?)
+}
+
+#[derive(Deserialize)]
+struct Paging {
+    page: Option<NonZeroUsize>,
+}
+
+async fn tasks(
+    Extension(now): Now,
+    Path(name): Path<String>,
+    Query(choice): Query<Choice>,
+    Query(paging): Query<Paging>,
+) -> Result<Html<String>> {
+    let contest = contest(&now, &name, &choice).await?;
+    let runs = contest.group(&choice).map_or(1, |group| group.entrants.len());
+    let number = paging.page.map_or(1, NonZeroUsize::get);
+    if number > runs.div_ceil(pages::tasks::PAGE) {
+        return Err(Error::NotFound("page"));
+    }
+    let meta = Meta::new(format!("Tasks of {name}"), "Every run's score on every task.");
+    blocking(move || page(meta, || pages::tasks::page(&contest, &choice, number))).await
+}
+
+async fn task(
+    Extension(now): Now,
+    State(store): State<Store>,
+    Path((name, id)): Path<(String, String)>,
+    Query(choice): Query<Choice>,
+) -> Result<Html<String>> {
+    let contest = contest(&now, &name, &choice).await?;
+    let played = contest.group(&choice).is_some_and(|group| group.tasks().any(|task| *task == id));
+    let definition = match contest.suite.tasks.iter().find(|task| task.id == id) {
+        Some(task) => Some((task, store.check(task).await?)),
+        None if played => None,
+        None => return Err(Error::NotFound("task")),
+    };
+    let about = "Whether the task is stable, and whether it separates models.";
+    let meta = Meta::new(format!("{id} in {name}"), about);
+    Ok(page(meta, || pages::task::page(&contest, &choice, &id, definition)))
+}
+
+async fn task_chart(
+    Extension(now): Now,
+    Path((name, id)): Path<(String, String)>,
+    Query(choice): Query<Choice>,
+) -> Result<Response> {
+    svg(pages::task::figure(&*contest(&now, &name, &choice).await?, &choice, &id).svg)
+}
+
+async fn json(
+    Extension(now): Now,
+    Path(name): Path<String>,
+    Query(choice): Query<Choice>,
+) -> Result<Json<Vec<RowView>>> {
+    let contest = contest(&now, &name, &choice).await?;
+    let mut rows = blocking(move || contest.board.view(choice.gamma.0)).await?;
+    rows.retain(|row| choice.setup.is_empty() || row.setup.as_ref() == Some(&choice.setup));
+    Ok(Json(rows))
+}
+
+async fn csv(now: Now, name: Path<String>, choice: Query<Choice>) -> Result<impl IntoResponse> {
+    let Json(rows) = json(now, name, choice).await?;
+    Ok(([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], spreadsheet(rows)?))
+}
+
+fn spreadsheet(rows: Vec<RowView>) -> anyhow::Result<Vec<u8>> {
+    let mut sheet = csv::Writer::from_writer(Vec::new());
+    for mut row in rows {
+        let texts = [&mut row.model, &mut row.provider, &mut row.released].into_iter().flatten();
+        for text in texts.chain([&mut row.name]) {
+            // A spreadsheet would run such a cell as a formula.
+            if text.trim_start().starts_with(['=', '+', '-', '@']) {
+                text.insert(0, '\'');
+            }
+        }
+        sheet.serialize(row)?;
+    }
+    Ok(sheet.into_inner()?)
+}

@@ -1,0 +1,130 @@
+//! Boards are costly to work out, and the same for every reader, so they are kept until the
+//! database changes. Only public runs ever enter.
+
+use std::{sync::Arc, time::Instant};
+
+use app::pages::Contest;
+use axum::{
+    body::to_bytes,
+    extract::{Request, State},
+    http::{StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use domain::Board;
+use quick_cache::{Weighter, sync::Cache as Lru};
+use store::{Store, WorkerStatus};
+use tokio::sync::Mutex;
+
+use super::{Error, Result, blocking, gzip::Gzipped};
+
+const REPLY_BYTES: u64 = 64 << 20;
+const CONTESTS: usize = 8;
+
+pub struct Cache {
+    store: Store,
+    /// With the time at which the database was last asked.
+    latest: Mutex<Option<(Instant, Arc<Snapshot>)>>,
+}
+
+/// All that was worked out since the last change. The next change drops it whole.
+pub struct Snapshot {
+    store: Store,
+    revision: i64,
+    waiting: Option<String>,
+    contests: Lru<String, Arc<Contest>>,
+    replies: Lru<String, Gzipped, Size>,
+}
+
+impl Cache {
+    pub fn new(store: Store) -> Arc<Self> {
+        Arc::new(Self { store, latest: Mutex::default() })
+    }
+
+    /// Never older than the call. Calls that queue up behind one query share the next.
+    pub async fn now(&self) -> Result<Arc<Snapshot>> {
+        let called = Instant::now();
+        let mut latest = self.latest.lock().await;
+        if let Some((_, snapshot)) = latest.as_ref().filter(|(asked, _)| *asked > called) {
+            return Ok(snapshot.clone());
+        }
+        let asked = Instant::now();
+        let (revision, open) = self.store.revision().await?;
+        let waiting = if open { waiting(self.store.workers().await?) } else { None };
+        let snapshot = match latest.take() {
+            Some((_, old)) if (old.revision, &old.waiting) == (revision, &waiting) => old,
+            _ => Arc::new(Snapshot {
+                store: self.store.clone(),
+                revision,
+                waiting,
+                contests: Lru::new(CONTESTS),
+                replies: Lru::with_weighter(128, REPLY_BYTES, Size),
+            }),
+        };
+        *latest = Some((asked, snapshot.clone()));
+        Ok(snapshot)
+    }
+}
+
+impl Snapshot {
+    /// Why no worker takes trials, while there are some to take.
+    pub fn waiting(&self) -> Option<&str> {
+        self.waiting.as_deref()
+    }
+
+    pub async fn contest(&self, name: &str) -> Result<Arc<Contest>> {
+        let load = async {
+            let suite = self.store.suite(name).await?.ok_or(Error::NotFound("suite"))?;
+            let status = self.store.suite_status(&suite).await?;
+            let mut runs = self.store.board(name).await?;
+            runs.retain(|(run, _)| run.public);
+            let board = Board::new(runs, status.version, suite.setup);
+            Ok(Arc::new(Contest { suite, checks: status.checks, version: status.version, board }))
+        };
+        self.contests.get_or_insert_async(name, load).await
+    }
+}
+
+fn waiting(workers: Vec<WorkerStatus>) -> Option<String> {
+    let reasons: Vec<_> =
+        workers.into_iter().map(|worker| worker.waiting).collect::<Option<_>>()?;
+    let none = || "no worker is running. `longhaul serve` starts one".into();
+    Some(reasons.into_iter().next().unwrap_or_else(none))
+}
+
+/// Keeps each successful reply, compressed, by its address. The handler is given the [`Snapshot`].
+pub async fn replies(
+    State(cache): State<Arc<Cache>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let now = cache.now().await?;
+    // A `Uri` would keep the connection's whole buffer alive.
+    let address = request.uri().to_string();
+    let guard = match now.replies.get_value_or_guard_async(&address).await {
+        Ok(reply) => return Ok(reply.reply(request.headers())),
+        Err(guard) => guard,
+    };
+    // With no cookie to read, the handler cannot make a reply for one reader.
+    let headers = std::mem::take(request.headers_mut());
+    request.extensions_mut().insert(now.clone());
+    let (parts, body) = next.run(request).await.into_parts();
+    let (StatusCode::OK, Some(kind)) = (parts.status, parts.headers.get(header::CONTENT_TYPE))
+    else {
+        return Ok((parts, body).into_response());
+    };
+    let (kind, plain) =
+        (kind.clone(), to_bytes(body, usize::MAX).await.map_err(anyhow::Error::from)?);
+    let reply = blocking(move || Gzipped::new(kind, &plain)).await?;
+    let _ = guard.insert(reply.clone());
+    Ok(reply.reply(&headers))
+}
+
+#[derive(Clone)]
+struct Size;
+
+impl Weighter<String, Gzipped> for Size {
+    fn weight(&self, address: &String, reply: &Gzipped) -> u64 {
+        (address.len() + reply.bytes.len()) as u64
+    }
+}
