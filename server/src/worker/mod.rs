@@ -2,6 +2,7 @@
 //! `longhaul run`.
 
 mod attempt;
+mod images;
 mod journal;
 mod prepare;
 mod upkeep;
