@@ -1,0 +1,119 @@
+//! SWE-bench predictions: a patch for each task.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+pub const MAX_PREDICTIONS_BYTES: usize = 128 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Predictions {
+    /// Unknown when the file names no model, or several.
+    pub model: Option<String>,
+    /// By task.
+    pub patches: BTreeMap<String, String>,
+}
+
+/// Reads JSON Lines, an array, an object keyed by task, or a single prediction.
+pub fn predictions(bytes: &[u8]) -> Result<Predictions> {
+    ensure!(
+        bytes.len() <= MAX_PREDICTIONS_BYTES,
+        "a predictions file may be at most {} MiB",
+        MAX_PREDICTIONS_BYTES >> 20
+    );
+    let line = |offset: usize| 1 + bytes[..offset].iter().filter(|&&byte| byte == b'\n').count();
+    let text = str::from_utf8(bytes).map_err(|error| {
+        anyhow!("line {}: this is not UTF-8; save the file as UTF-8", line(error.valid_up_to()))
+    })?;
+    let place = |value: &RawValue| {
+        format!("line {}", line(value.get().as_ptr().addr() - text.as_ptr().addr()))
+    };
+
+    let mut patches = BTreeMap::new();
+    let mut models = BTreeSet::new();
+    let mut add = |key: Option<&str>, row: &RawValue| {
+        let Row { id, model, patch } = Row::read(key, row)?;
+        let known = patches.get(&id);
+        ensure!(known.is_none_or(|known| *known == patch), "a second, different patch for {id}");
+        patches.insert(id, patch);
+        models.extend(model);
+        Ok(())
+    };
+    for value in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter()
+    {
+        let value: &RawValue = value.map_err(|error| anyhow!("this is not JSON: {error}"))?;
+        for (key, row) in rows(value).with_context(|| place(value))? {
+            add(key.as_deref(), row).map_err(|error| anyhow!("{}: {error}", place(row)))?;
+        }
+    }
+    ensure!(!patches.is_empty(), "the file holds no predictions");
+    Ok(Predictions { model: models.pop_first().filter(|_| models.is_empty()), patches })
+}
+
+/// The predictions within a top-level value, each with the key that it stands under.
+fn rows(value: &RawValue) -> Result<Vec<(Option<String>, &RawValue)>> {
+    if value.get().starts_with('[') {
+        let rows: Vec<&RawValue> = serde_json::from_str(value.get())?;
+        return Ok(rows.into_iter().map(|row| (None, row)).collect());
+    }
+    Ok(match fields(value) {
+        Ok(fields) if !fields.iter().any(|(key, _)| Row::KEYS.contains(&key.as_str())) => {
+            fields.into_iter().map(|(key, row)| (Some(key), row)).collect()
+        }
+        _ => vec![(None, value)],
+    })
+}
+
+struct Row {
+    id: String,
+    model: Option<String>,
+    patch: String,
+}
+
+impl Row {
+    const KEYS: [&str; 3] = ["instance_id", "model_name_or_path", "model_patch"];
+
+    fn read(key: Option<&str>, row: &RawValue) -> Result<Self> {
+        let fields =
+            fields(row).context("a prediction is an object with instance_id and model_patch")?;
+        // The outer option tells a missing field from a null one.
+        let [id, model, patch] = Self::KEYS.map(|name| {
+            let mut values = fields.iter().filter(|(key, _)| key == name);
+            let value = values.next().map(|(_, value)| serde_json::from_str(value.get()));
+            ensure!(values.next().is_none(), "{name} is given twice");
+            value.transpose().with_context(|| format!("{name} must be valid text or null"))
+        });
+        let id: Option<String> = id?.flatten();
+        let id = match (id.as_deref().map(str::trim), key.map(str::trim)) {
+            (Some(id), Some(key)) if id != key => bail!("{id} stands under the key {key}"),
+            (id, key) => {
+                id.or(key).filter(|id| !id.is_empty()).context("instance_id is missing")?
+            }
+        };
+        let patch = patch?.with_context(|| format!("{id} has no model_patch"))?;
+        let model = model?.flatten().filter(|model| !model.trim().is_empty());
+        Ok(Self { id: id.into(), model, patch: patch.unwrap_or_default() })
+    }
+}
+
+/// An object's fields. A map would silently keep only the last of two with one key.
+fn fields(object: &RawValue) -> serde_json::Result<Vec<(String, &RawValue)>> {
+    struct Fields;
+    impl<'de> Visitor<'de> for Fields {
+        type Value = Vec<(String, &'de RawValue)>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+    object.deserialize_map(Fields)
+}
