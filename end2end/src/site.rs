@@ -18,7 +18,7 @@ impl Site {
         #[allow(deprecated, reason = "reqwest wants a provider, though nothing here uses TLS")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let folder = tempfile::tempdir()?;
-        let router = longhaul::web::router(Store::open(folder.path()).await?);
+        let router = longhaul::web::router(Store::open(folder.path()).await?, Default::default());
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         Ok(Self {
             store: Store::open(folder.path()).await?,

@@ -12,9 +12,10 @@ use reqwest::{header::HeaderMap, redirect};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::{
-    Conversation, Failure, Reply, Said,
+    Conversation, Failure, Reach, Reply, Said,
     dialect::{self, Answer},
     failure::Fault,
+    reach::OutOfReach,
     redact::Redactor,
     text_only,
 };
@@ -35,7 +36,7 @@ pub struct Client(Arc<Shared>);
 struct Shared {
     endpoint: Endpoint,
     key: Option<ApiKey>,
-    http: reqwest::Result<reqwest::Client>,
+    http: Result<reqwest::Client, String>,
     next_slot: Mutex<Instant>,
 }
 
@@ -51,7 +52,7 @@ pub struct Request<'a> {
 
 impl Client {
     /// The endpoint's URL must have passed [`normalize_url`](crate::normalize_url).
-    pub fn new(endpoint: Endpoint, key: Option<ApiKey>) -> Self {
+    pub fn new(endpoint: Endpoint, key: Option<ApiKey>, reach: &Reach) -> Self {
         // This fails only when a provider is installed already.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -64,8 +65,12 @@ impl Client {
             .pool_max_idle_per_host(0)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(idle)
-            .timeout(idle * IDLE_TIMEOUTS_PER_REPLY)
-            .build();
+            .timeout(idle * IDLE_TIMEOUTS_PER_REPLY);
+        let http = (endpoint.url.parse().map_err(|error| format!("the URL is wrong: {error}")))
+            .and_then(|url| reach.confine(http, url).map_err(|error| error.to_string()))
+            .and_then(|http| {
+                http.build().map_err(|error| format!("TLS failed: {}", root_cause(&error)))
+            });
         let key = key.map(|key| ApiKey(key.0.trim().to_owned())).filter(|key| !key.0.is_empty());
         Self(Arc::new(Shared { endpoint, key, http, next_slot: Mutex::new(Instant::now()) }))
     }
@@ -105,7 +110,7 @@ impl Client {
         if key.as_ref().is_some_and(|key| !key.0.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err("the key holds a space or a character that is not ASCII".into());
         }
-        let http = http.as_ref().map_err(|error| format!("TLS failed: {}", root_cause(error)))?;
+        let http = http.as_ref()?;
         let dialect = dialect::of(endpoint.api);
         let post = http.post(format!("{}{}", endpoint.url, dialect.route()));
         Ok(dialect.sign(post, key.as_ref()).header("content-type", "application/json").body(body))
@@ -134,6 +139,9 @@ impl Client {
 
     fn broken(&self, error: &reqwest::Error) -> Fault {
         let Endpoint { url, idle_seconds, .. } = self.endpoint();
+        if root_cause(error).is::<OutOfReach>() {
+            return Fault { out_of_reach: true, ..Fault::new(OutOfReach.to_string()) };
+        }
         Fault::new(if error.is_connect() {
             format!("could not connect to {url}: {}", root_cause(error))
         } else if error.is_timeout() {

@@ -35,6 +35,8 @@ pub(crate) struct Fault {
     pub status: Option<u16>,
     pub message: String,
     pub retry_after: Duration,
+    /// The address rule refused the connection.
+    pub out_of_reach: bool,
 }
 
 // Providers agree on neither statuses nor codes for these, so they are known by their words.
@@ -77,7 +79,12 @@ const FILTERED: &[&str] = &["flagged", "content_filter", "content_policy", "inva
 
 impl Fault {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { status: None, message: message.into(), retry_after: Duration::ZERO }
+        Self {
+            status: None,
+            message: message.into(),
+            retry_after: Duration::ZERO,
+            out_of_reach: false,
+        }
     }
 
     /// An error that the endpoint described in JSON, in a body or in the middle of a stream.
@@ -106,6 +113,7 @@ impl Fault {
         };
         let refusal = |why: &str| Failure::Pause(Pause::Refusal(format!("{why} ({cause})")));
         match self.status.unwrap_or_default() {
+            _ if self.out_of_reach => Failure::Pause(Pause::Refusal(cause)),
             status if status == 402 || says(NO_BALANCE) => refusal("no balance or quota is left"),
             429 => Failure::Retry { cause, wait: self.retry_after },
             status if status == 401 || says(WRONG_KEY) => refusal("the key is wrong or missing"),

@@ -9,6 +9,7 @@ mod conversation;
 mod dialect;
 mod failure;
 mod probe;
+mod reach;
 mod redact;
 mod text_only;
 
@@ -17,3 +18,4 @@ pub use client::{Client, MAX_REPLY_BYTES, Request};
 pub use conversation::{Call, Conversation, Message, Reply, Said, Tool};
 pub use failure::Failure;
 pub use probe::{Probe, probe};
+pub use reach::{AllowedHost, Reach};

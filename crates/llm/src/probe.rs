@@ -4,7 +4,7 @@ use domain::{Api, ApiKey, Endpoint, Pause};
 use serde_json::json;
 
 use crate::{
-    Client, Conversation, Failure, Message, Reply, Tool, dialect::DEFAULT_MAX_TOKENS,
+    Client, Conversation, Failure, Message, Reach, Reply, Tool, dialect::DEFAULT_MAX_TOKENS,
     normalize_url, redact::is_secret,
 };
 
@@ -22,7 +22,11 @@ pub struct Probe {
     pub notes: Vec<String>,
 }
 
-pub async fn probe(mut endpoint: Endpoint, key: Option<ApiKey>) -> Result<Probe, Pause> {
+pub async fn probe(
+    mut endpoint: Endpoint,
+    key: Option<ApiKey>,
+    reach: &Reach,
+) -> Result<Probe, Pause> {
     endpoint.url = normalize_url(&endpoint.url, endpoint.api).map_err(Pause::Refusal)?;
     if key
         .as_ref()
@@ -41,7 +45,7 @@ pub async fn probe(mut endpoint: Endpoint, key: Option<ApiKey>) -> Result<Probe,
             retry_seconds: endpoint.retry_seconds.min(RETRY_SECONDS),
             ..endpoint.clone()
         };
-        match exchange(&Client::new(hasty, key.clone())).await {
+        match exchange(&Client::new(hasty, key.clone(), reach)).await {
             Ok(remarks) => return Ok(Probe { endpoint, notes: [notes, remarks].concat() }),
             Err(Failure::Pause(pause)) => return Err(pause),
             Err(Failure::Garbled(cause)) => {

@@ -105,7 +105,7 @@ impl ModelOptions {
 
 async fn probe(endpoint: Endpoint, key: &Option<ApiKey>) -> Result<Endpoint> {
     let model = endpoint.model.clone();
-    let probe = llm::probe(endpoint, key.clone()).await;
+    let probe = llm::probe(endpoint, key.clone(), &llm::Reach::Anywhere).await;
     let probe = probe.with_context(|| format!("the connection test of {model} failed"))?;
     probe.notes.iter().for_each(|note| super::progress::say(&format!("{model}: {note}")));
     Ok(probe.endpoint)

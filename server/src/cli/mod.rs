@@ -18,7 +18,7 @@ use store::Store;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use crate::worker::Worker;
+use crate::{settings::Settings, worker::Worker};
 
 /// A leaderboard and evaluation server for coding agents.
 #[derive(Parser)]
@@ -77,24 +77,29 @@ struct Gamma {
 
 #[derive(Args)]
 struct Capacity {
-    /// How many trials run at once [default: one for each core, from 2 to 8]
-    #[arg(long, env = "LONGHAUL_WORKERS", value_name = "N")]
+    /// How many trials run at once [default: the setting `workers`]
+    #[arg(long, value_name = "N")]
     workers: Option<NonZeroUsize>,
-    /// Start no trial while the data folder's disk has less than this free
-    #[arg(long, env = "LONGHAUL_MIN_FREE_MB", default_value_t = 256, value_name = "MB")]
-    min_free_mb: u64,
+    /// Start no trial while the data folder's disk has less than this free [default: the setting
+    /// `min_free_mb`]
+    #[arg(long, value_name = "MB")]
+    min_free_mb: Option<u64>,
 }
 
 impl Capacity {
-    fn slots(&self) -> usize {
-        let cores = std::thread::available_parallelism().map_or(2, usize::from);
-        self.workers.map_or(cores.clamp(2, 8), usize::from)
+    fn over(&self, settings: &Settings) -> Settings {
+        Settings {
+            workers: self.workers.unwrap_or(settings.workers),
+            min_free_mb: self.min_free_mb.unwrap_or(settings.min_free_mb),
+            ..settings.clone()
+        }
     }
 }
 
 /// What every command has.
 struct Context {
     store: Store,
+    settings: Settings,
     json: bool,
 }
 
@@ -105,8 +110,9 @@ impl Cli {
         let shared = env::var_os("XDG_DATA_HOME").map(PathBuf::from);
         let shared = shared.or_else(|| Some(env::home_dir()?.join(".local/share")));
         let data = self.data.or(shared.map(|shared| shared.join("longhaul")));
-        let store = Store::open(&data.context("there is no home folder: give --data")?).await?;
-        let context = Context { store, json: self.json };
+        let data = data.context("there is no home folder: give --data")?;
+        let (settings, store) = (Settings::load(&data)?, Store::open(&data).await?);
+        let context = Context { store, settings, json: self.json };
         match self.command {
             Command::Serve(serve) => serve.execute(&context).await?,
             Command::Suite(command) => return command.execute(&context).await,
@@ -147,7 +153,7 @@ impl Context {
 
     /// A worker for a command that is of no use without containers.
     async fn worker(&self, capacity: &Capacity) -> Result<Arc<Worker>> {
-        let worker = Worker::new(self.store.clone(), capacity.min_free_mb).await?;
+        let worker = Worker::new(self.store.clone(), capacity.over(&self.settings)).await?;
         worker.docker().await?.pull(sandbox::BASE_IMAGE).await?;
         Ok(worker)
     }

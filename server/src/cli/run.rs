@@ -107,11 +107,11 @@ impl Start {
                 say(&format!("Resuming {0}. To start anew, first: longhaul cancel {0}", run.id));
                 store.replace_keys(&run.id, &keys).await?;
                 store.resume(&run.id).await?;
-                return follow(context, &worker, &run, &self.capacity).await;
+                return follow(context, &worker, &run).await;
             }
         }
         let run = store.create_run(spec, &tasks, &keys, public, Some(&worker.presence.id)).await?;
-        follow(context, &worker, &run, &self.capacity).await
+        follow(context, &worker, &run).await
     }
 }
 
@@ -144,7 +144,7 @@ impl Resume {
         }
         worker.probe(&run).await?.context("the run stays as it is")?;
         store.resume(&run.id).await?;
-        follow(context, &worker, &run, &self.capacity).await
+        follow(context, &worker, &run).await
     }
 }
 
@@ -153,7 +153,6 @@ async fn follow(
     context: &Context,
     worker: &Arc<Worker>,
     Run { id, spec, .. }: &Run,
-    capacity: &Capacity,
 ) -> Result<ExitCode> {
     let (store, interrupted) = (&context.store, interrupted()?);
     let watch = async {
@@ -183,7 +182,7 @@ async fn follow(
             () = interrupted => store.halt(id, &RunState::Paused(Pause::Requested)).await,
         }
     };
-    let was_interrupted = worker.work(Some(id), capacity.slots(), until).await?;
+    let was_interrupted = worker.work(Some(id), worker.settings.workers.get(), until).await?;
     let coverage = context.show(id, 1.0).await?.coverage;
     Ok(match coverage.scored > 0 && coverage.scored == coverage.total {
         true => ExitCode::SUCCESS,

@@ -11,8 +11,9 @@ use crate::{web, worker::Worker};
 
 #[derive(Args)]
 pub struct Serve {
-    #[arg(long, env = "LONGHAUL_LISTEN", default_value = "127.0.0.1:3000", value_name = "ADDR")]
-    listen: String,
+    /// [default: the setting `listen`]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
     /// If the starter suite has no runs yet, add it and run the baselines on it
     #[arg(long)]
     starter: bool,
@@ -23,8 +24,10 @@ pub struct Serve {
 impl Serve {
     pub(super) async fn execute(self, context: &Context) -> Result<()> {
         let (store, interrupted) = (&context.store, interrupted()?);
-        let listener = TcpListener::bind(&self.listen).await;
-        let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
+        let mut settings = self.capacity.over(&context.settings);
+        settings.listen = self.listen.unwrap_or(settings.listen);
+        let listener = TcpListener::bind(&settings.listen).await;
+        let listener = listener.with_context(|| format!("cannot listen on {}", settings.listen))?;
         if self.starter && store.board(suites::STARTER).await?.is_empty() {
             let suite = context.suite(suites::STARTER).await?;
             for agent in Agent::BASELINES {
@@ -32,7 +35,7 @@ impl Serve {
                 store.create_run(spec, &suite.tasks, &Keys::default(), true, None).await?;
             }
         }
-        let worker = Worker::new(store.clone(), self.capacity.min_free_mb).await?;
+        let worker = Worker::new(store.clone(), settings.clone()).await?;
         let url = format!("http://{}", listener.local_addr()?);
         context.print(&json!({"url": url}), || {
             format!("Longhaul is at {url}, with its data in {}", store.folder().display())
@@ -41,10 +44,10 @@ impl Serve {
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let serve = async {
             tokio::select! {
-                served = axum::serve(listener, web::router(store.clone())) => Ok(served?),
+                served = axum::serve(listener, web::router(store.clone(), settings)) => Ok(served?),
                 () = interrupted => Ok(()),
             }
         };
-        worker.work(None, self.capacity.slots(), serve).await
+        worker.work(None, worker.settings.workers.get(), serve).await
     }
 }

@@ -89,7 +89,8 @@ async fn check(
         bars.finish(&task.id, &verdict(&check));
         check
     };
-    let checks = stream::iter(&suite.tasks).map(check).buffered(capacity.slots()).collect();
+    let checks =
+        stream::iter(&suite.tasks).map(check).buffered(worker.settings.workers.get()).collect();
     let checks = async {
         tokio::select! {
             checks = checks => Some::<Vec<_>>(checks),

@@ -11,9 +11,11 @@ mod share;
 mod trials;
 mod viewer;
 
+use std::sync::Arc;
+
 use app::layout::{self, Meta};
 use axum::{
-    Router,
+    Extension, Router,
     http::{HeaderValue, header},
     middleware,
     response::{Html, IntoResponse, Response},
@@ -23,6 +25,7 @@ use leptos::IntoView;
 use store::Store;
 use tower_http::compression::CompressionLayer;
 
+use crate::settings::Settings;
 use cache::Cache;
 use error::{Error, Result};
 use viewer::Viewer;
@@ -30,7 +33,8 @@ use viewer::Viewer;
 const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
     img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-pub fn router(store: Store) -> Router {
+/// A handler gets the settings as `Extension<Arc<Settings>>`.
+pub fn router(store: Store, settings: Settings) -> Router {
     let cache = Cache::new(store.clone());
     Router::new()
         .route("/assets/{hash}/{name}", get(assets::file))
@@ -43,6 +47,7 @@ pub fn router(store: Store) -> Router {
         .layer(middleware::from_fn(error::present))
         .layer(middleware::map_response(guard))
         .layer(CompressionLayer::new())
+        .layer(Extension(Arc::new(settings)))
         .with_state(store)
 }
 

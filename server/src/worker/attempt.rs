@@ -92,11 +92,11 @@ impl Worker {
         let player = Arc::new(match run.spec.endpoint.clone() {
             None => Player::Baseline(run.spec.agent),
             Some(endpoint) => {
-                let keys = self.store.keys(&run.id).await?;
-                let programmer = llm::Client::new(endpoint, keys.endpoint);
+                let (keys, reach) = (self.store.keys(&run.id).await?, self.reach(run));
+                let programmer = llm::Client::new(endpoint, keys.endpoint, &reach);
                 let architect = (run.spec.architect.clone())
                     .map_or(programmer.clone(), |endpoint| {
-                        llm::Client::new(endpoint, keys.architect)
+                        llm::Client::new(endpoint, keys.architect, &reach)
                     });
                 let is_shell = run.spec.agent == Agent::Shell;
                 let interface = if is_shell { Interface::Shell } else { Interface::Aci };

@@ -23,6 +23,8 @@ use tokio::{
     task::{AbortHandle, JoinSet},
 };
 
+use crate::settings::Settings;
+
 pub use prepare::REPEATS;
 
 /// How soon work that another process queued, paused or cancelled is noticed.
@@ -31,8 +33,7 @@ const POLL: Duration = Duration::from_millis(250);
 pub struct Worker {
     store: Store,
     pub presence: Presence,
-    /// No trial starts while the data folder's disk has less than this free.
-    min_free_mb: u64,
+    pub settings: Arc<Settings>,
     docker: OnceCell<Docker>,
     /// Why no trial can start now.
     waiting: watch::Sender<Option<String>>,
@@ -41,12 +42,12 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub async fn new(store: Store, min_free_mb: u64) -> Result<Arc<Self>> {
+    pub async fn new(store: Store, settings: Settings) -> Result<Arc<Self>> {
         store.expire_leases().await?;
         Ok(Arc::new(Self {
             presence: store.register().await?,
             store,
-            min_free_mb,
+            settings: Arc::new(settings),
             docker: OnceCell::new(),
             waiting: watch::Sender::new(Some("the worker is starting".into())),
             players: Mutex::default(),
@@ -58,6 +59,10 @@ impl Worker {
         let data = Digest::of(self.store.folder().as_os_str().as_encoded_bytes()).short();
         let owner = Owner { data, worker: self.presence.id.clone() };
         self.docker.get_or_try_init(|| Docker::connect(owner)).await
+    }
+
+    fn reach(&self, _run: &domain::Run) -> llm::Reach {
+        llm::Reach::Anywhere
     }
 
     pub fn waiting(&self) -> Option<String> {

@@ -60,7 +60,7 @@ impl Worker {
         let ready = async {
             self.store.expire_leases().await?;
             let (free, least) =
-                (fs4::available_space(self.store.folder())? >> 20, self.min_free_mb);
+                (fs4::available_space(self.store.folder())? >> 20, self.settings.min_free_mb);
             ensure!(free >= least, "the data folder's disk has less than {least} MB free");
             let docker = self.docker().await?;
             ensure!(docker.answers().await, "no container engine answers");
@@ -112,7 +112,7 @@ impl Worker {
         let roles = [(&run.spec.endpoint, keys.endpoint), (&run.spec.architect, keys.architect)];
         for (endpoint, key) in roles {
             if let Some(endpoint) = endpoint
-                && let Err(pause) = llm::probe(endpoint.clone(), key).await
+                && let Err(pause) = llm::probe(endpoint.clone(), key, &self.reach(run)).await
             {
                 return Ok(Err(pause));
             }

@@ -75,7 +75,11 @@ impl Setup {
         let log = Log::default();
         let turn = Turn {
             interface,
-            model: &llm::Client::new(Endpoint { url: model.url(), ..endpoint }, None),
+            model: &llm::Client::new(
+                Endpoint { url: model.url(), ..endpoint },
+                None,
+                &llm::Reach::Anywhere,
+            ),
             sandbox: &mut Sandbox::start(docker, spec).await.unwrap(),
             recorder: &log,
             budget,

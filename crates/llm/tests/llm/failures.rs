@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use domain::{Api, ApiKey, Endpoint, Pause};
-use llm::{Client, Failure};
+use llm::{Client, Failure, Reach::Anywhere};
 use scripted::{APIS, Reply};
 use serde_json::json;
 
@@ -53,7 +53,7 @@ async fn errors_are_sorted_by_what_happens_next() {
     ];
     let model = replying([Reply::text("unused")]).await;
     for api in APIS {
-        let client = Client::new(model.endpoint(api), key());
+        let client = Client::new(model.endpoint(api), key(), &Anywhere);
         for (reply, expected) in &cases {
             model.fail(reply.clone());
             let failure = client.request(&conversation()).attempt().await.unwrap_err();
@@ -76,7 +76,8 @@ async fn the_same_request_is_sent_again_after_the_wait_that_was_asked_for() {
     let each = APIS.map(async |api| {
         let throttled = error(429, "Slow down").header("retry-after", "1");
         let model = replying([throttled, Reply::text("hello")]).await;
-        let (client, conversation) = (Client::new(model.endpoint(api), key()), conversation());
+        let (client, conversation) =
+            (Client::new(model.endpoint(api), key(), &Anywhere), conversation());
         let mut request = client.request(&conversation);
         let (cause, wait) = ("HTTP 429: Slow down".into(), Duration::from_secs(1));
         assert_eq!(request.attempt().await, Err(Failure::Retry { cause, wait }));
@@ -101,7 +102,7 @@ async fn a_wait_past_the_deadline_is_an_outage_at_once() {
 async fn waits_grow_until_the_deadline_makes_it_an_outage() {
     let model = replying([error(503, "Down").header("retry-after", "0")]).await;
     let endpoint = Endpoint { retry_seconds: 2, ..model.endpoint(Api::Chat) };
-    let (client, conversation) = (Client::new(endpoint, None), conversation());
+    let (client, conversation) = (Client::new(endpoint, None, &Anywhere), conversation());
     let mut request = client.request(&conversation);
     let mut waits = Vec::new();
     let end = loop {
@@ -127,7 +128,7 @@ async fn fragments_of_an_unfinished_stream_are_discarded() {
     let each = each.map(async |(api, (broken, cause))| {
         let model = replying([broken, Reply::bash("ls")]).await;
         let endpoint = Endpoint { idle_seconds: 3, ..model.endpoint(api) };
-        let (client, conversation) = (Client::new(endpoint, None), conversation());
+        let (client, conversation) = (Client::new(endpoint, None, &Anywhere), conversation());
         let mut request = client.request(&conversation);
         let failure = request.attempt().await.unwrap_err();
         assert!(kind(&failure) == "retry" && failure.to_string().contains(cause), "{failure:?}");
@@ -159,7 +160,7 @@ async fn an_echoed_key_never_comes_back() {
     ];
     let model = replying([Reply::text("unused")]).await;
     for (api, text_only) in APIS.into_iter().flat_map(|api| [(api, false), (api, true)]) {
-        let client = Client::new(Endpoint { text_only, ..model.endpoint(api) }, key());
+        let client = Client::new(Endpoint { text_only, ..model.endpoint(api) }, key(), &Anywhere);
         for echo in &echoes {
             model.fail(echo.clone());
             let seen = format!("{:?}", client.request(&conversation()).attempt().await);
@@ -171,7 +172,7 @@ async fn an_echoed_key_never_comes_back() {
 #[tokio::test]
 async fn a_placeholder_key_does_not_corrupt_commands() {
     let model = replying([Reply::bash("pytest")]).await;
-    let client = Client::new(model.endpoint(Api::Chat), Some(ApiKey("test".into())));
+    let client = Client::new(model.endpoint(Api::Chat), Some(ApiKey("test".into())), &Anywhere);
     let reply = client.request(&conversation()).attempt().await.unwrap();
     assert_eq!(arguments(&reply), [json!({"command": "pytest"})]);
 }
@@ -180,7 +181,7 @@ async fn a_placeholder_key_does_not_corrupt_commands() {
 async fn clones_share_one_request_rate() {
     let model = replying([Reply::text("hello")]).await;
     let endpoint = Endpoint { requests_per_minute: Some(600), ..model.endpoint(Api::Chat) };
-    let (client, started) = (Client::new(endpoint, None), Instant::now());
+    let (client, started) = (Client::new(endpoint, None, &Anywhere), Instant::now());
     let each =
         (0..5).map(async |_| client.clone().request(&conversation()).attempt().await.unwrap());
     futures::future::join_all(each).await;

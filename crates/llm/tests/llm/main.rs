@@ -8,7 +8,7 @@ mod text_only;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use domain::{ApiKey, Endpoint};
-use llm::{Client, Conversation, Failure, Message, Tool};
+use llm::{Client, Conversation, Failure, Message, Reach::Anywhere, Tool};
 use scripted::{Model, Reply};
 use serde_json::{Value, json};
 
@@ -49,12 +49,12 @@ async fn replying<const N: usize>(replies: [Reply; N]) -> Model {
 }
 
 async fn attempt(endpoint: Endpoint) -> Result<llm::Reply, Failure> {
-    Client::new(endpoint, key()).request(&conversation()).attempt().await
+    Client::new(endpoint, key(), &Anywhere).request(&conversation()).attempt().await
 }
 
 /// The body that passes `reply` back.
 async fn passed_back(model: &Model, endpoint: Endpoint, reply: &llm::Reply) -> Value {
-    Client::new(endpoint, key()).request(&after(reply)).attempt().await.unwrap();
+    Client::new(endpoint, key(), &Anywhere).request(&after(reply)).attempt().await.unwrap();
     Value::clone(&model.requests().last().unwrap().body)
 }
 

@@ -1,5 +1,5 @@
 use domain::{Api, Endpoint, Prices, Tokens};
-use llm::Client;
+use llm::{Client, Reach::Anywhere};
 use scripted::{APIS, Model, Reply};
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ async fn any_chunking_gives_the_same_reply() {
     let whole = Reply::text(words).reasoning(words).and_call("bash", &command).and_call("x", "{}");
     let model = replying([whole.clone()]).await;
     for api in APIS {
-        let client = Client::new(model.endpoint(api), None);
+        let client = Client::new(model.endpoint(api), None, &Anywhere);
         let ask = async || llm::Reply {
             ms: 0,
             ..client.request(&conversation()).attempt().await.unwrap()
@@ -97,7 +97,7 @@ async fn reasoning_and_signatures_are_passed_back_even_from_storage() {
         let model = replying([Reply::bash("ls").reasoning("Look first.")]).await;
         let reply = attempt(model.endpoint(api)).await.unwrap();
         let stored = serde_json::from_value(json!(after(&reply))).unwrap();
-        Client::new(model.endpoint(api), None).request(&stored).attempt().await.unwrap();
+        Client::new(model.endpoint(api), None, &Anywhere).request(&stored).attempt().await.unwrap();
         let body = &model.requests()[1].body;
         assert_eq!(places.map(|at| body.pointer(at).unwrap()), ["Look first.", Reply::SIGNATURE]);
     }

@@ -1,0 +1,127 @@
+//! The operator's choices: `settings.toml` in the data folder, overridden by `LONGHAUL_*` variables.
+
+use std::{env, net::IpAddr, num::NonZeroUsize, path::Path, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use config::{Config, Environment, File, Map};
+use llm::{AllowedHost, Reach};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+pub const FILE: &str = "settings.toml";
+const PREFIX: &str = "LONGHAUL_";
+
+/// `docs/deployment.md` describes each. There is no `Debug`, since one is a secret.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub listen: String,
+    /// Where readers find the site: an origin, with no slash at its end.
+    pub public_url: Option<String>,
+    /// The peers whose `X-Forwarded-For` is believed.
+    pub trusted_proxies: Vec<IpAddr>,
+
+    pub workers: NonZeroUsize,
+    pub min_free_mb: u64,
+
+    pub registration: Registration,
+    /// Whether a submitter's run waits for an admin.
+    pub approval: bool,
+    /// For each submitter: runs that have not ended.
+    pub max_open_runs: u32,
+    pub max_runs_per_day: u32,
+    pub max_trials_per_run: u32,
+    /// What a submitter's endpoint may reach besides public addresses.
+    pub allowed_hosts: Vec<AllowedHost>,
+
+    pub github_client_id: Option<String>,
+    pub github_client_secret: Option<String>,
+    pub github_url: String,
+    pub github_api_url: String,
+
+    pub master_key_file: Option<PathBuf>,
+    pub log: Option<String>,
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Registration {
+    Open,
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        Self {
+            listen: "127.0.0.1:3000".into(),
+            public_url: None,
+            trusted_proxies: Vec::new(),
+            workers: NonZeroUsize::new(cores.clamp(2, 8)).expect("it is at least 2"),
+            min_free_mb: 256,
+            registration: Registration::Closed,
+            approval: true,
+            max_open_runs: 3,
+            max_runs_per_day: 10,
+            max_trials_per_run: 1000,
+            allowed_hosts: Vec::new(),
+            github_client_id: None,
+            github_client_secret: None,
+            github_url: "https://github.com".into(),
+            github_api_url: "https://api.github.com".into(),
+            master_key_file: None,
+            log: None,
+            log_format: LogFormat::Text,
+        }
+    }
+}
+
+impl Settings {
+    pub fn load(data: &Path) -> Result<Self> {
+        let file = data.join(FILE);
+        let read = || {
+            let defaults = serde_json::to_value(Self::default())?;
+            // Other variables with our prefix are no mistake: a key may well be in one.
+            let variables = |lists: bool| {
+                let known = defaults.as_object().into_iter().flatten();
+                let known = known.filter(|(_, default)| default.is_array() == lists);
+                let set = known.filter_map(|(key, _)| {
+                    Some((key.clone(), env::var(format!("{PREFIX}{}", key.to_uppercase())).ok()?))
+                });
+                Environment::default().source(Some(Map::from_iter(set))).ignore_empty(true)
+            };
+            let sources = (Config::builder().add_source(File::from(&*file).required(false)))
+                .add_source(variables(false))
+                .add_source(variables(true).try_parsing(true).list_separator(","));
+            sources.build()?.try_deserialize::<Self>()?.checked()
+        };
+        read().with_context(|| format!("a setting in {} or {PREFIX}* is wrong", file.display()))
+    }
+
+    /// What a submitter's endpoint may reach.
+    pub fn reach(&self) -> Reach {
+        Reach::Public(self.allowed_hosts.clone())
+    }
+
+    fn checked(mut self) -> Result<Self> {
+        if let Some(text) = &mut self.public_url {
+            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            let url = url.filter(|url| url.path() == "/");
+            let url = url.context("public_url must be like https://example.org, with no path")?;
+            *text = url.origin().ascii_serialization();
+        }
+        ensure!(
+            self.github_client_id.is_some() == self.github_client_secret.is_some(),
+            "github_client_id and github_client_secret go together"
+        );
+        Ok(self)
+    }
+}
