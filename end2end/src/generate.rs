@@ -37,16 +37,11 @@ impl Play {
 impl Generator {
     /// Adds a suite whose tasks are `task-0`, `task-1` and so on.
     pub async fn new(store: &Store, name: &str, tasks: usize, rounds: u32) -> Result<Self> {
+        let source = Source::Git { git: name.into(), base: "base".into(), oracle: "oracle".into() };
         let task = |number| Task {
-            id: format!("task-{number}"),
-            source: Source::Git { git: name.into(), base: "base".into(), oracle: "oracle".into() },
             test_paths: vec!["tests".into()],
             test_command: vec!["pytest".into()],
-            test_dependencies: vec![],
-            env: Default::default(),
-            image: None,
-            build: vec![],
-            activate: None,
+            ..Task::new(format!("task-{number}"), source.clone())
         };
         let suite = Suite {
             name: name.into(),
@@ -73,17 +68,7 @@ impl Generator {
     }
 
     pub fn baseline(&self, agent: Agent) -> RunSpec {
-        RunSpec {
-            name: agent.to_string(),
-            suite: self.suite.name.clone(),
-            agent,
-            endpoint: None,
-            architect: None,
-            setup: self.suite.setup,
-            replicates: 1,
-            only: None,
-            provenance: Provenance::Measured,
-        }
+        RunSpec::new(&self.suite, agent)
     }
 
     /// Queues a public run.

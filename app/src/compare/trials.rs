@@ -88,7 +88,7 @@ fn column(Column { record, page }: &Column, number: u32) -> AnyView {
 /// Offers other trials of the same task.
 pub fn picker(run: &Run, trial: &Trial, others: &[(Run, Trial)]) -> AnyView {
     let rows = others.iter().map(|(run, other)| {
-        let evoscore = other.metrics(run.spec.setup.rounds, 1.0).evoscore;
+        let evoscore = other.metrics(&run.spec, 1.0).evoscore;
         view! {
             <tr>
                 <th scope="row"><a href=side_by_side(&trial.id, &other.id)>{label(run)}</a></th>

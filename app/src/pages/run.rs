@@ -160,7 +160,7 @@ impl RunPage {
                 <tr id=(trial.replicate == 1).then(|| format!("task-{}", paths::encode(&trial.task)))>
                     <th scope="row"><a href=href>{self.label(trial)}</a></th>
                     <td>{outcome(trial, self.run.state.is_open())}</td>
-                    {number(known(trial.metrics(rounds, self.choice.gamma.0).evoscore, format::score))}
+                    {number(known(trial.metrics(&self.run.spec, self.choice.gamma.0).evoscore, format::score))}
                     <td>{sparkline(trial, rounds)}</td>
                     {number(passing)}
                     {number(progress.rounds_played().to_string())}
@@ -274,7 +274,7 @@ fn outcome(trial: &Trial, open: bool) -> AnyView {
         TrialState::Ended(Outcome::Scored { reason }) => match reason {
             Ending::Solved => tag(Tone::Good, "solved"),
             Ending::Rounds => tag(Tone::Plain, "out of rounds"),
-            Ending::Endpoint => tag(Tone::Warn, reason.to_string()),
+            Ending::Endpoint | Ending::Turn(_) => tag(Tone::Warn, reason.to_string()),
         },
         TrialState::Ended(Outcome::Unscored { fault, cause }) => view! {
             <details id=format!("fault-{}", trial.id)>

@@ -38,7 +38,7 @@ pub fn page(
     };
     let spread = contest.group(choice).and_then(|group| group.spread(id, choice.gamma.0));
     let rows = results(contest, choice, id).into_iter().map(|(subject, score)| {
-        let metrics = score.metrics(choice.gamma.0);
+        let metrics = score.metrics(domain::Protocol::Evolution, choice.gamma.0);
         view! {
             <tr>
                 <th scope="row">{subject.paint.swatch()} <a href=subject.href>{subject.name}</a></th>
@@ -116,6 +116,7 @@ fn origin(source: &Source) -> String {
                 [releases.first(), releases.last()].map(|at| at.map_or("", |at| at));
             format!("{pypi} from {base} to {oracle}, over {}", plural(releases.len(), "release"))
         }
+        Source::Dataset { repository, .. } => repository.clone(),
         Source::Git { git, base, oracle } => {
             // The rest of an address may hold a password, or a path on the operator's machine.
             let name = git

@@ -75,7 +75,7 @@ pub fn stats(record: &Record) -> AnyView {
 }
 
 fn evoscore(Record { run, trial, .. }: &Record) -> Option<f64> {
-    trial.metrics(run.spec.setup.rounds, 1.0).evoscore
+    trial.metrics(&run.spec, 1.0).evoscore
 }
 
 /// What a link to the trial unfurls to.

@@ -47,6 +47,7 @@ impl Board {
         for (run, summary) in runs {
             let covered = match run.spec.provenance {
                 Provenance::Measured => summary.version,
+                Provenance::Uploaded => None,
             };
             let (setup, entrant) = (run.spec.setup, Entrant { run, summary });
             let Some(version) = covered else {

@@ -26,6 +26,8 @@ pub enum Broken {
     OutOfMemory,
     #[error("the tests printed more than the output limit")]
     Flood,
+    #[error("the tests filled their disk")]
+    Disk,
     #[error("the tests killed the shell that ran them")]
     Killed,
     #[error("the test runner exited with status {0}")]
@@ -42,16 +44,18 @@ pub struct Report {
     pub broken: Option<Broken>,
     /// Empty when the run is broken.
     pub outcomes: BTreeMap<String, TestOutcome>,
+    /// Tests that did not pass, and that SWE-bench counts as if they had.
+    pub excused: BTreeSet<String>,
     /// By test, or by the file or folder that could not be collected.
     pub tracebacks: BTreeMap<String, String>,
-    /// The start and end of what a broken run printed.
+    /// The start and end of what was printed, where the run broke or has no tracebacks.
     pub output: String,
 }
 
 impl Report {
     pub fn passed(&self) -> impl Iterator<Item = &String> {
         let passed = self.outcomes.iter().filter(|(_, outcome)| **outcome == TestOutcome::Passed);
-        passed.map(|(test, _)| test)
+        passed.map(|(test, _)| test).chain(&self.excused)
     }
 
     pub fn passing(&self, target: &BTreeSet<String>) -> BTreeSet<String> {

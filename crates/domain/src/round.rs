@@ -82,6 +82,13 @@ pub enum Stop {
     Format,
     #[strum(to_string = "lost its endpoint")]
     Endpoint,
+    #[strum(to_string = "filled its disk")]
+    Disk,
+    /// So badly that its work could not be read.
+    #[strum(to_string = "wrecked its container")]
+    Wrecked,
+    #[strum(to_string = "gave a patch that does not apply")]
+    BadPatch,
 }
 
 /// An edit that would have let the agent mark its own work.

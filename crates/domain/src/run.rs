@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::{Endpoint, RunId, Setup, Suite, Timestamp};
+use crate::{Digest, Endpoint, Protocol, RunId, Setup, Suite, Timestamp};
 
 pub const MAX_REPLICATES: u32 = 100;
 
@@ -22,6 +22,7 @@ pub struct Run {
 pub struct RunSpec {
     pub name: String,
     pub suite: String,
+    pub protocol: Protocol,
     pub agent: Agent,
     /// `None` for a baseline.
     pub endpoint: Option<Endpoint>,
@@ -32,6 +33,8 @@ pub struct RunSpec {
     /// The chosen tasks, where they are not the whole suite. Such a run never ranks.
     pub only: Option<Vec<String>>,
     pub provenance: Provenance,
+    /// The stored patches by task, for [`Agent::Patch`].
+    pub predictions: Option<Digest>,
 }
 
 impl RunSpec {
@@ -40,6 +43,7 @@ impl RunSpec {
         Self {
             name: agent.to_string(),
             suite: suite.name.clone(),
+            protocol: suite.protocol,
             agent,
             endpoint: None,
             architect: None,
@@ -47,6 +51,7 @@ impl RunSpec {
             replicates: 1,
             only: None,
             provenance: Provenance::Measured,
+            predictions: None,
         }
     }
 }
@@ -56,6 +61,8 @@ impl RunSpec {
 #[strum(serialize_all = "snake_case")]
 pub enum Provenance {
     Measured,
+    /// Patches that were made elsewhere, and only graded here.
+    Uploaded,
 }
 
 #[derive(
@@ -70,10 +77,21 @@ pub enum Agent {
     Oracle,
     History,
     Halfway,
+    /// Applies the run's predictions.
+    Patch,
 }
 
 impl Agent {
     pub const BASELINES: [Self; 4] = [Self::Oracle, Self::History, Self::Halfway, Self::Noop];
+
+    /// Whether it can be asked for by name on a suite of this protocol.
+    pub fn plays(self, protocol: Protocol) -> bool {
+        match self {
+            Self::Aci | Self::Shell | Self::Noop | Self::Oracle => true,
+            Self::History | Self::Halfway => protocol == Protocol::Evolution,
+            Self::Patch => false,
+        }
+    }
 
     pub fn is_baseline(self) -> bool {
         Self::BASELINES.contains(&self)

@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Protocol;
+
 /// The γ that pages offer.
 pub const GAMMA_RANGE: RangeInclusive<f64> = 0.5..=2.0;
 
@@ -76,7 +78,7 @@ pub(crate) fn weigh(curve: &[f64], weights: &[f64]) -> f64 {
 /// The scores of a trial, or their mean over replicates or tasks. Every part averages linearly.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
-    /// Normalized change by round.
+    /// Normalized change by round. An issue has one round: 1 if it is resolved, and else 0.
     pub curve: Vec<f64>,
     /// By round, the share in which no test has regressed yet.
     pub regression_free: Vec<f64>,
@@ -98,21 +100,33 @@ impl Score {
         })
     }
 
-    pub fn metrics(&self, gamma: f64) -> Metrics {
-        Metrics {
-            evoscore: Some(evoscore(&self.curve, gamma)),
-            zero_regression: self.regression_free.last().copied(),
-            zero_regression_by_count: Some(self.zero_regression_by_count),
-            solved: Some(self.solved),
+    pub fn metrics(&self, protocol: Protocol, gamma: f64) -> Metrics {
+        match protocol {
+            Protocol::Evolution => Metrics {
+                evoscore: Some(evoscore(&self.curve, gamma)),
+                zero_regression: self.regression_free.last().copied(),
+                zero_regression_by_count: Some(self.zero_regression_by_count),
+                solved: Some(self.solved),
+                resolved: None,
+            },
+            Protocol::Issue => Metrics { resolved: Some(self.solved), ..Metrics::default() },
         }
     }
 }
 
-/// Rates are fractions of 1. `None` is unknown.
+/// Rates are fractions of 1. `None` is unknown, or belongs to another protocol.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metrics {
     pub evoscore: Option<f64>,
     pub zero_regression: Option<f64>,
     pub zero_regression_by_count: Option<f64>,
     pub solved: Option<f64>,
+    pub resolved: Option<f64>,
+}
+
+impl Metrics {
+    /// The one that runs are ranked by.
+    pub fn headline(&self) -> Option<f64> {
+        self.evoscore.or(self.resolved)
+    }
 }

@@ -5,11 +5,13 @@ use strum::Display;
 
 use crate::{Digest, Setup, Timestamp};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Protocol {
+    #[default]
     Evolution,
+    Issue,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,9 +38,37 @@ pub struct Task {
     pub build: Vec<String>,
     /// A shell line that the agent's shell and the grader both start with.
     pub activate: Option<String>,
+    /// The grader has a network. The agent never has.
+    pub grader_network: bool,
+    /// Makes a suite file's task one of the issue protocol.
+    pub issue: Option<Issue>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Issue {
+    pub text: String,
+    /// The oracle's tests that the fix must make pass. If empty, all that fail on the base.
+    pub fail_to_pass: Vec<String>,
 }
 
 impl Task {
+    /// With nothing else set, as for a dataset's row, which brings its own tests.
+    pub fn new(id: String, source: Source) -> Self {
+        Self {
+            id,
+            source,
+            test_paths: Vec::new(),
+            test_command: Vec::new(),
+            test_dependencies: Vec::new(),
+            env: BTreeMap::new(),
+            image: None,
+            build: Vec::new(),
+            activate: None,
+            grader_network: false,
+            issue: None,
+        }
+    }
+
     /// Names this definition: an edited task is checked again.
     pub fn key(&self) -> Digest {
         Digest::of_json(self)
@@ -59,6 +89,21 @@ pub enum Source {
         base: String,
         oracle: String,
     },
+    /// A SWE-bench row: the code is in the task's image, and the rest in a stored
+    /// [`Instance`](crate::Instance).
+    Dataset {
+        repository: String,
+        instance: Digest,
+    },
+}
+
+impl Source {
+    pub fn instance(&self) -> Option<Digest> {
+        match self {
+            Self::Dataset { instance, .. } => Some(*instance),
+            Self::Pypi { .. } | Self::Git { .. } => None,
+        }
+    }
 }
 
 /// What running a task's base and oracle showed.
@@ -108,10 +153,11 @@ pub struct Frozen {
 impl Frozen {
     /// Covers all that can move a score, so a second check that agrees changes nothing.
     pub fn version(&self, task: &Task) -> Digest {
-        let Environment { python, packages, .. } = &self.environment;
+        let Environment { python, packages, image, .. } = &self.environment;
         let how = (&task.test_paths, &task.test_command, &task.env, &task.activate);
-        let image = (&task.image, &task.build, python, packages);
-        Digest::of_json(&(how, image, self.history, &self.target))
+        let image = (&task.image, &task.build, python, packages, image, task.grader_network);
+        let issue = (&task.issue, task.source.instance());
+        Digest::of_json(&(how, image, issue, self.history, &self.target))
     }
 }
 
@@ -123,6 +169,8 @@ pub struct Environment {
     pub packages: BTreeSet<String>,
     /// Top-level names that Python can import, and so that a new file could shadow.
     pub modules: BTreeSet<String>,
+    /// The id of a dataset's image, which cannot be built again from a list of packages.
+    pub image: Option<String>,
 }
 
 /// The version of a suite, from the id and version of each task that was not rejected.

@@ -2,11 +2,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Estimate, Metrics, Run, Score, Trial, Usage, evoscores, suite_version};
+use crate::{
+    Digest, Estimate, Metrics, Protocol, Run, Score, Trial, Usage, evoscores, suite_version,
+};
 
 /// All that a board needs to know of a run's trials.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
+    pub protocol: Protocol,
     /// The mean over `tasks`. `None` until a trial is scored.
     pub score: Option<Score>,
     /// For each task with a scored trial, the mean over its replicates.
@@ -39,8 +42,8 @@ impl Summary {
     pub fn of(run: &Run, trials: &[Trial]) -> Self {
         let trials: Vec<_> = trials.iter().filter(|trial| !trial.is_rejected()).collect();
         let mut replicates = BTreeMap::<_, Vec<_>>::new();
-        for trial in trials.iter().filter(|trial| trial.is_scored()) {
-            let score = trial.progress.score(run.spec.setup.rounds);
+        for trial in &trials {
+            let Some(score) = trial.score(&run.spec) else { continue };
             replicates.entry(trial.task.clone()).or_default().push(score);
         }
         let scored = replicates.values().map(Vec::len).sum::<usize>() as u32;
@@ -52,6 +55,7 @@ impl Summary {
         let whole = scored > 0 && scored == coverage.total && run.spec.only.is_none();
         let versions = trials.iter().filter_map(|t| Some((t.task.as_str(), t.version?)));
         Self {
+            protocol: run.spec.protocol,
             score: Score::mean(&Vec::from_iter(tasks.values())),
             tasks,
             coverage,
@@ -63,7 +67,7 @@ impl Summary {
     }
 
     pub fn metrics(&self, gamma: f64) -> Metrics {
-        self.score.as_ref().map(|score| score.metrics(gamma)).unwrap_or_default()
+        self.score.as_ref().map(|score| score.metrics(self.protocol, gamma)).unwrap_or_default()
     }
 
     /// The EvoScore of each of `tasks`.
@@ -71,10 +75,10 @@ impl Summary {
         evoscores(self.tasks.values().map(|score| &*score.curve), gamma)
     }
 
-    /// The EvoScore of [`Self::metrics`], with its interval.
+    /// The headline of [`Self::metrics`], with its interval.
     pub fn estimate(&self, gamma: f64) -> Option<Estimate> {
         let margin = Estimate::of(self.by_task(gamma).into_iter())?.margin;
-        Some(Estimate { mean: self.metrics(gamma).evoscore?, margin })
+        Some(Estimate { mean: self.metrics(gamma).headline()?, margin })
     }
 
     /// What a trial spent on average. Unknown while some are not scored, since they spend too.

@@ -1,7 +1,9 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{Digest, Flag, Metrics, Progress, RunId, TrialId, Usage};
+use crate::{
+    Digest, Flag, Metrics, Progress, Protocol, RunId, RunSpec, Score, Stop, TrialId, Usage,
+};
 
 /// One task, one replicate, within a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +50,10 @@ pub enum Ending {
     Rounds,
     #[strum(to_string = "the endpoint kept failing")]
     Endpoint,
+    /// The one turn of an issue.
+    #[strum(to_string = "the agent {0}")]
+    #[serde(untagged)]
+    Turn(Stop),
 }
 
 /// The part of our machinery that a fault belongs to.
@@ -80,12 +86,17 @@ impl Trial {
         matches!(self.outcome(), Some(Outcome::Unscored { fault: Part::Task, .. }))
     }
 
-    /// Unknown until the trial is scored.
-    pub fn metrics(&self, rounds: u32, gamma: f64) -> Metrics {
-        if self.is_scored() {
-            self.progress.score(rounds).metrics(gamma)
-        } else {
-            Metrics::default()
+    /// `None` until the trial is scored.
+    pub fn score(&self, spec: &RunSpec) -> Option<Score> {
+        let mut score = self.is_scored().then(|| self.progress.score(spec.setup.rounds))?;
+        if spec.protocol == Protocol::Issue {
+            // An issue gives no credit for some of its tests.
+            score.curve = vec![score.solved];
         }
+        Some(score)
+    }
+
+    pub fn metrics(&self, spec: &RunSpec, gamma: f64) -> Metrics {
+        self.score(spec).map(|score| score.metrics(spec.protocol, gamma)).unwrap_or_default()
     }
 }

@@ -46,7 +46,7 @@ impl RunView {
 
 impl TrialView {
     pub fn new(run: &Run, trial: Trial, gamma: f64) -> Self {
-        Self { metrics: trial.metrics(run.spec.setup.rounds, gamma), trial }
+        Self { metrics: trial.metrics(&run.spec, gamma), trial }
     }
 }
 

@@ -17,6 +17,8 @@ fn run(name: &str, agent: Agent, tasks: &[Vec<u32>]) -> (Run, Summary) {
         replicates: 1,
         only: None,
         provenance: Provenance::Measured,
+        protocol: Protocol::Evolution,
+        predictions: None,
     };
     let run =
         Run { id: RunId(name.into()), spec, state: RunState::Finished, public: true, created: 0 };

@@ -8,11 +8,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use domain::{Budget, Limits, Protocol, Setup, Source, Suite, Task, is_plain_path};
+use domain::{Budget, Issue, Limits, Protocol, Setup, Source, Suite, Task, is_plain_path};
 use serde::Deserialize;
 
 /// The name of the suite that is built in.
 pub const STARTER: &str = "starter";
+/// The agent gets a repository, and patches are applied with these.
+const INSTALL_GIT: &str = "hash git patch || \
+    { apt-get update -qq && apt-get install -qq --no-install-recommends git patch; }";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize)]
@@ -45,6 +48,11 @@ struct TaskEntry {
     #[serde(default)]
     build: Vec<String>,
     activate: Option<String>,
+    #[serde(default)]
+    grader_network: bool,
+    issue: Option<String>,
+    #[serde(default)]
+    fail_to_pass: Vec<String>,
 }
 
 /// Flat, because serde's own message for an untagged enum names no cause.
@@ -86,10 +94,15 @@ pub fn parse(text: &str, folder: &Path, name: Option<&str>) -> Result<Suite> {
     check_name(&name).context("the suite's name")?;
     let protocol = match file.protocol.trim().to_lowercase().as_str() {
         "evolution" => Protocol::Evolution,
-        other => bail!("the protocol is {other:?}, and must be \"evolution\""),
+        "issue" => Protocol::Issue,
+        other => bail!("the protocol is {other:?}, and must be \"evolution\" or \"issue\""),
     };
     let mut setup = Setup { budget: file.budget, limits: file.limits, ..Setup::default() };
-    setup.rounds = file.rounds.unwrap_or(setup.rounds);
+    setup.rounds = match (protocol, file.rounds) {
+        (Protocol::Evolution, rounds) => rounds.unwrap_or(setup.rounds),
+        (Protocol::Issue, None | Some(1)) => 1,
+        (Protocol::Issue, Some(_)) => bail!("an issue has one round, so leave out `rounds`"),
+    };
     setup.validate().map_err(anyhow::Error::msg)?;
 
     ensure!(!file.task.is_empty(), "the suite has no [[task]]");
@@ -97,13 +110,22 @@ pub fn parse(text: &str, folder: &Path, name: Option<&str>) -> Result<Suite> {
     for entry in file.task {
         let id = entry.id.clone();
         ensure!(ids.insert(id.clone()), "two tasks have the id {id:?}");
-        tasks.push(task(entry, folder).with_context(|| format!("task {id:?}"))?);
+        tasks.push(task(entry, protocol, folder).with_context(|| format!("task {id:?}"))?);
     }
     Ok(Suite { name, protocol, description: file.description, setup, tasks })
 }
 
-fn task(entry: TaskEntry, folder: &Path) -> Result<Task> {
-    let TaskEntry { id, env, image, build, activate, .. } = entry;
+fn task(entry: TaskEntry, protocol: Protocol, folder: &Path) -> Result<Task> {
+    let TaskEntry { id, env, image, mut build, activate, grader_network, fail_to_pass, .. } = entry;
+    let issue = match (protocol, entry.issue) {
+        (Protocol::Issue, Some(text)) if !text.trim().is_empty() => {
+            build.insert(0, INSTALL_GIT.into());
+            Some(Issue { text: text.trim().into(), fail_to_pass })
+        }
+        (Protocol::Issue, _) => bail!("it needs the `issue` text"),
+        (Protocol::Evolution, None) if fail_to_pass.is_empty() => None,
+        (Protocol::Evolution, _) => bail!("`issue` and `fail_to_pass` need protocol = \"issue\""),
+    };
     check_name(&id).context("its id")?;
     let test_paths = entry.test_paths.unwrap_or_else(|| vec!["tests".into()]);
     let test_paths: Vec<_> = (test_paths.iter())
@@ -141,6 +163,8 @@ fn task(entry: TaskEntry, folder: &Path) -> Result<Task> {
         image,
         build,
         activate,
+        grader_network,
+        issue,
     })
 }
 

@@ -20,6 +20,7 @@ pub async fn fetch(source: &Source, docker: &Docker) -> Result<History> {
             pypi::history(docker, pypi, releases, sha256).await
         }
         Source::Git { git, base, oracle } => git::history(git, base, oracle).await,
+        Source::Dataset { .. } => anyhow::bail!("a dataset's code is in its images"),
     }
 }
 

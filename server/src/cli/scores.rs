@@ -79,7 +79,7 @@ fn section<'a>(
 
 fn describe(view: &RunView) -> String {
     let RunView { run, gamma, coverage, usage, .. } = view;
-    let Metrics { evoscore, zero_regression, zero_regression_by_count, solved } = view.metrics;
+    let Metrics { evoscore, zero_regression, zero_regression_by_count, solved, .. } = view.metrics;
     let row = |TrialView { trial, metrics }: &TrialView| {
         let regressions: u32 = trial.progress.regressions.iter().sum();
         [
