@@ -11,12 +11,12 @@ use axum::{
     extract::{Path, Query, State},
     http::HeaderMap,
     response::{
-        IntoResponse, Response,
+        IntoResponse,
         sse::{Event, KeepAlive, Sse},
     },
 };
 use domain::{Step, TrialId};
-use futures::{TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use store::{Cursor, Store};
 
 use super::PAGE;
@@ -25,29 +25,31 @@ use crate::web::{Error, Result, Viewer};
 /// The writer may be another process, so the database is all that there is to watch.
 const POLL: Duration = Duration::from_millis(200);
 
-pub async fn html(
+/// Each event holds a step as a page shows it or, for the API, as JSON.
+pub async fn follow<const HTML: bool>(
     viewer: Viewer,
     State(store): State<Store>,
     Path(trial): Path<TrialId>,
-    Query(place): Query<Place>,
+    Query(mut place): Query<Place>,
     request: HeaderMap,
-) -> Result<Response> {
-    let write: Write = |trial, place, step| fragment(|| rows(trial, place, slice::from_ref(step)));
-    Follower { viewer, store, trial, place, write }.start(&request).await
+) -> Result<impl IntoResponse> {
+    viewer.trial(&trial).await?;
+    if let Some(id) = request.get("last-event-id") {
+        let number = id.to_str().ok().and_then(|id| id.parse().ok());
+        let bad = || Error::BadRequest("Last-Event-ID must be a step's number".into());
+        place.after = Some(number.ok_or_else(bad)?);
+    }
+    let follower = Follower { viewer, store, trial, place, html: HTML };
+    let batches = stream::try_unfold(follower, async |mut follower: Follower| {
+        Result::Ok(
+            follower.next().await?.map(|events| (stream::iter(events).map(Result::Ok), follower)),
+        )
+    });
+    let end = stream::iter([Ok(Event::default().event("end").data("end"))]);
+    let events = Sse::new(batches.try_flatten().chain(end)).keep_alive(KeepAlive::default());
+    // Or nginx would hold the events back.
+    Ok(([("x-accel-buffering", "no")], events))
 }
-
-pub async fn json(
-    viewer: Viewer,
-    State(store): State<Store>,
-    Path(trial): Path<TrialId>,
-    Query(place): Query<Place>,
-    request: HeaderMap,
-) -> Result<Response> {
-    let write: Write = |_, _, step| serde_json::json!(step).to_string();
-    Follower { viewer, store, trial, place, write }.start(&request).await
-}
-
-type Write = fn(&TrialId, &Place, &Step) -> String;
 
 struct Follower {
     viewer: Viewer,
@@ -55,29 +57,10 @@ struct Follower {
     trial: TrialId,
     /// Its `after` moves on as steps are sent.
     place: Place,
-    write: Write,
+    html: bool,
 }
 
 impl Follower {
-    async fn start(mut self, request: &HeaderMap) -> Result<Response> {
-        self.viewer.trial(&self.trial).await?;
-        if let Some(id) = request.get("last-event-id") {
-            let number = id.to_str().ok().and_then(|id| id.parse().ok());
-            let bad = || Error::BadRequest("Last-Event-ID must be a step's number".into());
-            self.place.after = Some(number.ok_or_else(bad)?);
-        }
-        let batches = stream::try_unfold(Some(self), async |follower: Option<Self>| {
-            let Some(mut follower) = follower else { return Result::Ok(None) };
-            let events = follower.next().await?;
-            let follower = events.is_some().then_some(follower);
-            let events = events.unwrap_or_else(|| vec![Event::default().event("end").data("end")]);
-            Ok(Some((stream::iter(events.into_iter().map(Result::Ok)), follower)))
-        });
-        let events = Sse::new(batches.try_flatten()).keep_alive(KeepAlive::default());
-        // Or nginx would hold the events back.
-        Ok(([("x-accel-buffering", "no")], events).into_response())
-    }
-
     /// Waits for more steps. `None` once there will be no more that this reader may see.
     async fn next(&mut self) -> Result<Option<Vec<Event>>> {
         loop {
@@ -107,7 +90,10 @@ impl Follower {
     }
 
     fn event(&self, step: &Step) -> Event {
-        let data = (self.write)(&self.trial, &self.place, step);
+        let data = match self.html {
+            true => fragment(|| rows(&self.trial, &self.place, slice::from_ref(step))),
+            false => serde_json::json!(step).to_string(),
+        };
         // A carriage return would end a line of the stream. HTML reads it as a line feed anyway.
         Event::default()
             .id(step.number.to_string())
