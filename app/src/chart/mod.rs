@@ -1,6 +1,7 @@
 //! Charts. Each is a [`Figure`]: an SVG that stands alone, and the same values as a table.
 
 mod bars;
+mod course;
 mod paint;
 mod plot;
 mod ranks;
@@ -10,6 +11,7 @@ mod scatter;
 use leptos::prelude::*;
 
 pub use bars::{Bars, regressions};
+pub use course::course;
 pub use paint::{Paint, Palette};
 pub use plot::escape;
 pub use ranks::{gamma_cursor, ranks};

@@ -4,6 +4,7 @@ use leptos::prelude::*;
 use super::{label, side_by_side};
 use crate::{
     format::{known, score},
+    pages::{self, head},
     parts::{Empty, Heading, Scroll, Tone, notice},
     paths,
     trial::{
@@ -40,23 +41,23 @@ pub fn page([left, right]: &[Column; 2], number: u32) -> AnyView {
     view! {
         <Heading title=format!("{} side by side", a.trial.task) crumbs=crumbs />
         {unlike}
-        <div class="halves">{[a, b].map(head)}</div>
+        <div class="side-by-side halves">{[a, b].map(|side| card(side, number))}</div>
         <div class="stack trajectory">
             <nav class="card timeline across" aria-label="Rounds, with the tests that pass on the left and on the right">
                 {rounds.collect_view()}
             </nav>
-            <div class="halves">{[left, right].map(|side| column(side, number))}</div>
+            <div class="side-by-side halves">{[left, right].map(|side| column(side, number))}</div>
         </div>
     }
     .into_any()
 }
 
-fn head(record: &Record) -> AnyView {
+fn card(record: &Record, round: u32) -> AnyView {
     let name = format!("{} on {}", record.run.spec.name, record.title());
     view! {
         <div class="card padded stack">
-            <h2 class="cluster"><a href=paths::trial(&record.trial.id)>{name}</a>{overview::state(record)}</h2>
-            {overview::stats(record)}
+            <div class="cluster"><h2><a href=paths::trial(&record.trial.id)>{name}</a></h2>{overview::state(record)}</div>
+            {overview::figures(record, Some(round))}
         </div>
     }
     .into_any()
@@ -76,7 +77,7 @@ fn column(Column { record, page }: &Column, number: u32) -> AnyView {
     });
     view! {
         <div class="stack">
-            <p class="muted">{name}</p>
+            <p class="whose">{name}</p>
             <section class="card round">{round::summary(record, &round, false)}</section>
             {round::tabs(record, &round, None)}
             <div class="card steps">{page.steps.iter().map(|step| reader.step(step)).collect_view()}{rest}</div>
@@ -92,9 +93,9 @@ pub fn picker(run: &Run, trial: &Trial, others: &[(Run, Trial)]) -> AnyView {
         view! {
             <tr>
                 <th scope="row"><a href=side_by_side(&trial.id, &other.id)>{label(run)}</a></th>
-                <td class="number">{other.replicate}</td>
-                <td class="number">{known(other.progress.passing.last(), u32::to_string)}</td>
-                <td class="number">{known(evoscore, score)}</td>
+                {pages::number(other.replicate.to_string())}
+                {pages::number(known(other.progress.passing.last(), u32::to_string))}
+                {pages::number(known(evoscore, score))}
             </tr>
         }
     });
@@ -104,7 +105,7 @@ pub fn picker(run: &Run, trial: &Trial, others: &[(Run, Trial)]) -> AnyView {
         _ => view! {
             <Scroll label="Trials">
                 <table>
-                    <thead><tr><th>"Run"</th>{["Replicate", "Passing", "EvoScore"].map(|name| view! { <th class="number">{name}</th> })}</tr></thead>
+                    {head(["Run", "#Replicate", "#Passing", "#EvoScore"])}
                     <tbody>{rows}</tbody>
                 </table>
             </Scroll>

@@ -75,7 +75,7 @@ fn gamma_form(choice: &Choice) -> AnyView {
 }
 
 /// A table's head. A name that starts with `#` heads a column of numbers.
-fn head<const N: usize>(names: [&'static str; N]) -> AnyView {
+pub(crate) fn head<const N: usize>(names: [&'static str; N]) -> AnyView {
     let cell = |name: &'static str| {
         let class = name.starts_with('#').then_some("number");
         view! { <th scope="col" class=class>{name.trim_start_matches('#')}</th> }
@@ -83,6 +83,6 @@ fn head<const N: usize>(names: [&'static str; N]) -> AnyView {
     view! { <thead><tr>{names.into_iter().map(cell).collect_view()}</tr></thead> }.into_any()
 }
 
-fn number(text: String) -> AnyView {
+pub(crate) fn number(text: String) -> AnyView {
     view! { <td class="number">{text}</td> }.into_any()
 }

@@ -101,10 +101,7 @@ impl RunPage {
     }
 
     fn label(&self, trial: &Trial) -> String {
-        match self.run.spec.replicates {
-            1 => trial.task.clone(),
-            _ => format!("{} #{}", trial.task, trial.replicate),
-        }
+        crate::trial::record::title(&self.run, trial)
     }
 
     fn scores(&self, group: Option<&Group>) -> AnyView {
@@ -221,14 +218,9 @@ impl RunPage {
         };
         let endpoint = run.spec.endpoint.as_ref();
         let tokens = endpoint.and(summary.usage.tokens).map(|t| {
-            let classes = [
-                (t.input, "input"),
-                (t.cached, "cached"),
-                (t.cache_write, "written to cache"),
-                (t.output, "output"),
-                (t.reasoning, "reasoning"),
-            ];
-            classes.map(|(count, class)| format!("{} {class}", format::compact(count))).join(", ")
+            t.by_class()
+                .map(|(count, class)| format!("{} {class}", format::compact(count)))
+                .join(", ")
         });
         let requests = format!(
             "{}, and {} retried",
@@ -264,7 +256,7 @@ impl RunPage {
     }
 }
 
-fn outcome(trial: &Trial, open: bool) -> AnyView {
+pub(crate) fn outcome(trial: &Trial, open: bool) -> AnyView {
     match &trial.state {
         TrialState::Queued => tag(Tone::Plain, if open { "queued" } else { "not finished" }),
         TrialState::Running => match trial.progress.passing.len() {

@@ -16,6 +16,7 @@ use leptos::prelude::*;
 
 use crate::{
     layout::Meta,
+    pages::live,
     parts::{Heading, Tone, tag},
     paths,
 };
@@ -49,7 +50,7 @@ impl TrialPage {
     }
 
     pub fn view(self) -> AnyView {
-        let (top, stamp, phase) = (self.top(), self.record.stamp(), self.record.phase_stamp());
+        let (top, phase) = (self.top(), self.record.phase_stamp());
         let Self { record, place, round, panel, whole_run } = self;
         let (id, number) = (&record.trial.id, place.round.unwrap_or_default());
         let (tab, panel) = match panel {
@@ -72,7 +73,7 @@ impl TrialPage {
             }
         });
         view! {
-            <div class="stack" id="overview" data-live=stamp>{top}</div>
+            {live("overview", top)}
             <div class="trajectory with-timeline">
                 <div id="timeline" data-live=phase>{timeline::rounds(&record, place.round)}</div>
                 <div class="stack">{summary}<div class="stack" id="panel" data-live=panel_stamp>{panel}</div></div>
@@ -88,16 +89,18 @@ impl TrialPage {
         let about = if self.whole_run { String::new() } else { run.spec.name.clone() };
         let (state, private) = (overview::state(&self.record), !run.public);
         let compare = format!("/compare?left={}", trial.id);
+        let task = paths::task(&run.spec.suite, &trial.task);
         let download = format!("/api/v1/trials/{}/download", trial.id);
         view! {
             <Heading title=self.record.title() crumbs=crumbs about=about>
                 {private.then(|| tag(Tone::Warn, "private"))}
                 {state}
+                <a class="button" href=task>"Task"</a>
                 <a class="button" href=compare>"Compare"</a>
-                <a class="button" href=download>"Download JSON"</a>
+                <a class="button" href=download>"JSON"</a>
             </Heading>
             {overview::notices(&self.record)}
-            <div class="card padded overview">{overview::stats(&self.record)}</div>
+            <div class="card padded">{overview::figures(&self.record, self.place.round)}</div>
         }
         .into_any()
     }

@@ -1,26 +1,20 @@
 //! How a trial stands, in a few figures and in a sentence.
 
-use domain::{Event, Outcome, RunState, Trial, TrialState};
+use domain::{Event, Outcome, RunState, Trial};
 use leptos::prelude::*;
 
 use super::Record;
 use crate::{
+    chart::course,
     format::{compact, count, dollars, duration, known, plural, score},
     layout::Meta,
-    parts::{Tone, notice, stat, tag},
+    pages::run::outcome,
+    parts::{Tone, notice, stat},
     paths,
 };
 
 pub fn state(Record { run, trial, .. }: &Record) -> AnyView {
-    match (&trial.state, &run.state) {
-        (TrialState::Ended(Outcome::Unscored { .. }), _) => tag(Tone::Bad, "unscored"),
-        (TrialState::Ended(_), _) if trial.progress.is_solved() => tag(Tone::Good, "solved"),
-        (TrialState::Ended(_), _) => tag(Tone::Plain, "scored"),
-        (TrialState::Running, _) => tag(Tone::Info, "running"),
-        (TrialState::Queued, RunState::Paused(_)) => tag(Tone::Warn, "paused"),
-        (TrialState::Queued, RunState::Cancelled) => tag(Tone::Plain, "cancelled"),
-        (TrialState::Queued, _) => tag(Tone::Plain, "queued"),
-    }
+    outcome(trial, run.state.is_open())
 }
 
 /// Why the trial has no score, where that needs saying, and where its flags are.
@@ -43,7 +37,14 @@ pub(super) fn notices(Record { run, trial, .. }: &Record) -> AnyView {
     (held, flagged).into_any()
 }
 
-pub fn stats(record: &Record) -> AnyView {
+/// The figures, and beside them the curve with `round` marked.
+pub fn figures(record: &Record, round: Option<u32>) -> AnyView {
+    let Record { run, trial, .. } = record;
+    let curve = course(&trial.id, &trial.progress, run.spec.setup.rounds, round);
+    view! { <div class="overview">{stats(record)}<div class="drawing" inner_html=curve></div></div> }.into_any()
+}
+
+fn stats(record: &Record) -> AnyView {
     let Trial { progress, usage, steps, ms, .. } = &record.trial;
     let (base, now) = (progress.passing.first(), progress.passing.last());
     let regressions: u32 = progress.regressions.iter().sum();
@@ -55,7 +56,7 @@ pub fn stats(record: &Record) -> AnyView {
     let spend = record.run.spec.endpoint.is_some().then(|| {
         let tokens = known(usage.tokens, |tokens| compact(tokens.total()));
         let requests = plural(usage.requests as usize, "request") + &retries;
-        stat("Cost", known(usage.cost, dollars), format!("{tokens} tokens, {requests}"))
+        stat("Cost", known(usage.cost, dollars), format!("{tokens} tokens in {requests}"))
     });
     view! {
         <dl class="stats">
@@ -65,7 +66,7 @@ pub fn stats(record: &Record) -> AnyView {
                 known(now, |now| format!("{now} / {}", progress.target)),
                 known(base, |base| format!("{base} at the base")),
             )}
-            {stat("Tests broken", count(regressions.into()), format!("in {}", plural(regressed, "round")))}
+            {stat("Tests broken", count(regressions.into()), if regressed == 0 { "no regression".into() } else { format!("in {}", plural(regressed, "round")) })}
             {stat("Rounds", progress.rounds_played().to_string(), format!("of {}", record.run.spec.setup.rounds))}
             {spend}
             {stat("Time", duration(*ms), plural(*steps as usize, "step"))}

@@ -90,6 +90,7 @@ impl Place {
 
     pub fn href(&self, trial: &TrialId) -> String {
         let anchor = self.step.map(|number| format!("#step-{number}"));
+        let anchor = anchor.or(self.test.as_ref().map(|_| "#traceback".into()));
         self.at(&paths::trial(trial)) + &anchor.unwrap_or_default()
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use domain::{Activity, Round, Run, RunState, Trial};
+use domain::{Activity, Round, Run, Trial};
 
 /// All that is known of a trial, short of its steps, reports and files.
 #[derive(Clone, Debug)]
@@ -37,11 +37,6 @@ impl Record {
         title(&self.run, &self.trial)
     }
 
-    /// Changes whenever anything that a page tells of the trial does.
-    pub fn stamp(&self) -> String {
-        domain::Digest::of_json(&(&self.trial, &self.run.state)).short()
-    }
-
     /// Changes only when a round or a phase does, so that parts in a reader's hands stay put.
     pub fn phase_stamp(&self) -> String {
         let phases =
@@ -52,13 +47,13 @@ impl Record {
 }
 
 pub fn is_open(run: &Run, trial: &Trial) -> bool {
-    trial.outcome().is_none() && run.state != RunState::Cancelled
+    trial.outcome().is_none() && run.state.is_open()
 }
 
 pub fn title(run: &Run, trial: &Trial) -> String {
     match run.spec.replicates {
         1 => trial.task.clone(),
-        _ => format!("{}, replicate {}", trial.task, trial.replicate),
+        _ => format!("{} #{}", trial.task, trial.replicate),
     }
 }
 

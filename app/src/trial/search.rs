@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use domain::{Run, RunId, Step, Trial, TrialId};
+use domain::{Run, Step, Trial, TrialId};
 use leptos::prelude::*;
 
 use super::{Place, Reader, record, steps::filters};
@@ -10,16 +10,6 @@ use crate::{
     parts::{Empty, Heading},
     paths,
 };
-
-/// The box that leads here from a run's page.
-pub fn form(run: &RunId) -> AnyView {
-    view! {
-        <form role="search" action=paths::search(run)>
-            <input type="search" name="q" placeholder="Search the steps" aria-label="Search the run's steps" />
-        </form>
-    }
-    .into_any()
-}
 
 pub struct Hits {
     pub trials: Vec<Trial>,

@@ -213,13 +213,6 @@ pub(super) fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String 
 
 fn tokens(event: &Event) -> String {
     let Some(tokens) = event.usage().tokens else { return String::new() };
-    let classes = [
-        (tokens.input, "input"),
-        (tokens.cached, "cached"),
-        (tokens.cache_write, "written to cache"),
-        (tokens.output, "output"),
-        (tokens.reasoning, "reasoning"),
-    ];
-    let used = classes.into_iter().filter(|(number, _)| *number > 0);
+    let used = tokens.by_class().into_iter().filter(|(number, _)| *number > 0);
     used.map(|(number, class)| format!(" · {} {class}", count(number))).collect()
 }

@@ -104,7 +104,12 @@ pub(super) fn evidence(trial: &TrialId, round: u32, place: &Place, evidence: Evi
     // The error is at the end.
     let traceback = traceback.map(|text| {
         let shown = window(&text, text.len().saturating_sub(TRACEBACK), usize::MAX);
-        view! { <pre class="traceback">{text[shown].to_owned()}</pre> }
+        // Pytest starts the lines of an error with an E.
+        let lines = text[shown].split_inclusive('\n').map(|line| match line.starts_with("E ") {
+            true => view! { <span class="bad">{line.to_owned()}</span> }.into_any(),
+            false => line.to_owned().into_any(),
+        });
+        view! { <pre class="traceback">{lines.collect_view()}</pre> }
     });
     let silent =
         traceback.is_none().then(|| view! { <p class="muted">"It left no traceback."</p> });

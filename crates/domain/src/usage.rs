@@ -15,10 +15,18 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    pub fn by_class(&self) -> [(u64, &'static str); 5] {
+        [
+            (self.input, "input"),
+            (self.cached, "cached"),
+            (self.cache_write, "written to cache"),
+            (self.output, "output"),
+            (self.reasoning, "reasoning"),
+        ]
+    }
+
     pub fn total(&self) -> u64 {
-        [self.input, self.cached, self.cache_write, self.output, self.reasoning]
-            .into_iter()
-            .fold(0, u64::saturating_add)
+        self.by_class().into_iter().fold(0, |sum, (count, _)| sum.saturating_add(count))
     }
 }
 

@@ -64,7 +64,7 @@ async fn two_trials_stand_side_by_side() -> Result<()> {
     let trial = Story::whole(&suite, &suite.queue(suite.model("alder")).await?.id).await?;
     suite.run(suite.model("birch"), |_| Play { steps: 50, ..Play::passing([120]) }).await?;
     browser.open(&site.url(&paths::trial(&trial))).await?;
-    browser.follow(".heading .button").await?;
+    browser.follow(".heading [href^='/compare']").await?;
     browser.follow("tbody a").await?;
     assert_eq!(browser.texts(".timeline .number").await?, ["20", "20", "60", "120", "57", "–"]);
     assert_eq!(browser.texts(".steps .step").await?.len(), 6 + 40);

@@ -54,7 +54,7 @@ async fn a_page_reconnects_with_no_gap_or_duplicate() -> Result<()> {
     browser.until("!document.querySelector('.waiting')").await?;
     assert_eq!(browser.texts(".permalink").await?, numbers(1..=56));
     assert_eq!(browser.texts(".divider").await?, ["Base", "Round 1"]);
-    browser.until("document.querySelector('.heading .tag').textContent == 'scored'").await?;
+    browser.until("document.querySelector('.heading .tag').textContent == 'out of rounds'").await?;
     assert_eq!(browser.texts(".timeline .number").await?, ["20", "70"]);
     Ok(())
 }

@@ -34,7 +34,9 @@ fn of_trial(id: &TrialId) -> Vec<String> {
 
 fn of_run(id: &RunId) -> Vec<String> {
     let searches = [format!("/runs/{id}/search?q=cart&"), format!("/api/v1/runs/{id}/steps?")];
-    [searches, [format!("/api/v1/runs/{id}?"), format!("/compare?a={id}&b={id}&")]].concat()
+    let drawings = [format!("/runs/{id}/badge.svg?"), format!("/runs/{id}/chart.svg?")];
+    let wholes = [format!("/runs/{id}?"), format!("/api/v1/runs/{id}?")];
+    [&searches[..], &drawings, &wholes, &[format!("/compare?a={id}&b={id}&")]].concat()
 }
 
 #[tokio::test]
@@ -81,7 +83,7 @@ async fn a_link_opens_what_it_names_and_nothing_else() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_link_keeps_working_inside_its_trial_until_it_is_revoked() -> Result<()> {
+async fn a_link_keeps_working_inside_until_it_is_revoked() -> Result<()> {
     let (site, browser) = (Site::start().await?, Browser::start().await?);
     let (run, [trial, _]) = private(&Generator::new(&site.store, "demo", 2, 2).await?).await?;
     let (share, token) = site.store.create_share(&run, Some(&trial)).await?;
@@ -100,6 +102,11 @@ async fn a_link_keeps_working_inside_its_trial_until_it_is_revoked() -> Result<(
     site.store.revoke_share(&share.id).await?;
     browser.follow(".timeline a").await?;
     assert_eq!(browser.texts("h1").await?, ["Not Found"]);
+
+    let (_, token) = site.store.create_share(&run, None).await?;
+    browser.open(&site.url(&paths::shared(&run, None, &token))).await?;
+    browser.follow("#trials tr:last-child th a[href]").await?;
+    assert_eq!(browser.texts("h1, .crumbs a").await?, ["demo", "unreleased", "task-1"]);
     Ok(())
 }
 

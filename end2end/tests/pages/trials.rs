@@ -29,6 +29,8 @@ async fn a_broken_test_is_one_click_from_its_traceback_diff_and_edits() -> Resul
     assert_eq!(browser.texts(".timeline .number").await?, ["20", "60", "57"]);
     browser.audit().await?;
 
+    let dots = browser.texts(".drawing a title").await?;
+    assert_eq!(dots[2], "Round 2 · 0.37 · 57 of 120 pass · 3 broken");
     browser.follow("#overview .notice a").await?;
     assert_eq!(browser.texts(".round h2").await?, ["Round 2"]);
     assert!(browser.texts(".round header").await?[0].contains("6.0k tokens · $0.01"));
@@ -96,7 +98,7 @@ async fn a_trial_says_why_it_has_no_results() -> Result<()> {
         ["queued", "Waiting for the next step"]
     );
     site.store.halt(&run, &RunState::Cancelled).await?;
-    browser.until("document.querySelector('.heading .tag').textContent == 'cancelled'").await?;
+    browser.until("document.querySelector('.heading .tag').textContent == 'not finished'").await?;
     browser.until("!document.querySelector('.waiting')").await?;
     browser.audit().await
 }
