@@ -13,6 +13,8 @@ pub struct Generator {
     pub store: Store,
     pub suite: Suite,
     pub worker: Presence,
+    /// Stores only each trial's last round. That is all a board reads, and much quicker.
+    pub scores_only: bool,
 }
 
 /// What happens in one trial.
@@ -54,7 +56,12 @@ impl Generator {
         for task in &suite.tasks {
             store.put_check(task, &Check::Ready(frozen())).await?;
         }
-        Ok(Self { store: store.clone(), suite, worker: store.register().await? })
+        Ok(Self {
+            store: store.clone(),
+            suite,
+            worker: store.register().await?,
+            scores_only: false,
+        })
     }
 
     /// A run of the built-in agent on a model of this name.
@@ -129,8 +136,12 @@ impl Generator {
             let flag = Flag { round: 1, kind: FlagKind::Tests, path: "tests/test_all.py".into() };
             let flags = Vec::from_iter((play.cheats && number == 1).then_some(flag));
             let edit = Edit { changes: vec![], flags, stop: Stop::Submitted, ms: 40_000 };
+            let stored = !self.scores_only || number as usize == play.passing.len();
             let ci = Ci {
-                report: self.store.put_json(&report(passing)).await?,
+                report: match stored {
+                    true => self.store.put_json(&report(passing)).await?,
+                    false => Digest::of(""),
+                },
                 broken: None,
                 passing,
                 fixed: (before..passing).map(test).collect(),
@@ -141,7 +152,9 @@ impl Generator {
             let event = Event::Tests { passing, target: TARGET, fixed, regressed, broken: None };
             let edit = (number > 0).then_some(edit);
             rounds.push(Round { number, plan: None, edit, ci: Some(ci) });
-            lease.checkpoint(&rounds, Role::Ci, &event).await?;
+            if stored {
+                lease.checkpoint(&rounds, Role::Ci, &event).await?;
+            }
             before = passing;
         }
         let reason = if before == TARGET { Ending::Solved } else { Ending::Rounds };

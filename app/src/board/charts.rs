@@ -53,14 +53,15 @@ impl Chart {
                 by_round(Measure::RegressionFree, |row| &row.score.regression_free)
             }
             Self::ZeroRegression => {
-                chart::regressions(&Vec::from_iter(rows.filter_map(|(row, _)| {
+                let bars = rows.filter_map(|(row, _)| {
                     Some(Bars {
                         subject: row.subject(gamma),
                         per_test: *row.score.regression_free.last()?,
                         by_count: row.score.zero_regression_by_count,
                         progress: *row.score.curve.last()?,
                     })
-                })))
+                });
+                chart::regressions(&Vec::from_iter(bars), sheet.tasks)
             }
         }
     }

@@ -58,7 +58,13 @@ pub fn Leaderboard(sheet: Sheet, choice: Choice) -> impl IntoView {
         move || {
             let (sheet, choice) = (sheet.read_value(), settled.read());
             let download = choice.at(&format!("{}/charts/{chart}.svg", paths::suite(&sheet.suite)));
-            let cursor = (chart == Chart::Rank).then(|| gamma_cursor(gamma.into()));
+            let cursor = (chart == Chart::Rank).then(|| {
+                let shown = sheet.filtered(&choice, &standings.read_untracked()).into_iter();
+                gamma_cursor(
+                    &Vec::from_iter(shown.map(|at| sheet.rows[at].subject(1.0))),
+                    gamma.into(),
+                )
+            });
             chart.figure(&sheet, &choice).view(&chart.to_string(), download, cursor)
         }
     };

@@ -148,5 +148,8 @@ pub fn host(url: &str) -> &str {
 }
 
 pub fn paint(run: &Run, palette: &mut Palette) -> Paint {
-    if run.spec.agent.is_baseline() { Paint::Baseline } else { palette.paint(&provider(run)) }
+    match Agent::BASELINES.iter().position(|&baseline| baseline == run.spec.agent) {
+        Some(number) => palette.baseline(number),
+        None => palette.paint(&provider(run)),
+    }
 }

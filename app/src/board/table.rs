@@ -30,6 +30,7 @@ pub fn table(state: State) -> AnyView {
     let floor = sheet.with_value(|sheet| {
         sheet.rows.iter().flat_map(|row| &row.score.curve).fold(0.0, |low, at| at.min(low))
     });
+    let mixed = sheet.read_value().rows.iter().any(|row| !row.agent.is_baseline());
     let column = |sort: Sort, name: &'static str, unit: &'static str| {
         let direction = move || {
             let choice = choice.read();
@@ -59,18 +60,18 @@ pub fn table(state: State) -> AnyView {
     };
     view! {
         <div class="card scroll" role="group" aria-label="Leaderboard" tabindex="0">
-            <table class="rows">
+            <table class=if mixed { "rows mixed" } else { "rows" }>
                 <thead>
                     <tr>
                         <th scope="col">"Rank"</th>
                         {column(Sort::Name, "Run", "")}
-                        {column(Sort::Score, "EvoScore", "with 95% interval")}
-                        {column(Sort::Cost, "Cost", "a task")}
+                        {column(Sort::Score, "EvoScore", "95% interval")}
+                        {column(Sort::Cost, "Cost", "per task")}
                         {column(Sort::ZeroRegression, "Zero regr.", "per test")}
                         {column(Sort::ZeroRegressionByCount, "Zero regr.", "by count")}
                         {column(Sort::Solved, "Solved", "")}
-                        {column(Sort::Tokens, "Tokens", "a task")}
-                        {column(Sort::Time, "Time", "a task")}
+                        {column(Sort::Tokens, "Tokens", "per task")}
+                        {column(Sort::Time, "Time", "per task")}
                         <th scope="col">"Trials"<small>"scored"</small></th>
                         <th scope="col">"Horizon"</th>
                         {column(Sort::Flags, "Evidence", "")}
@@ -126,7 +127,7 @@ fn row(
     });
     let lean = if row.horizon == Horizon::Balanced { "muted" } else { "" };
     view! {
-        <tr id=format!("run-{}", row.id) class=if baseline { "baseline" } else { "model" }>
+        <tr id=format!("run-{}", row.id) class=baseline.then_some("baseline")>
             <td class="rank">{move || standings.read()[at].rank}</td>
             <th scope="row" title=row.name.clone()>
                 {row.paint.swatch()}

@@ -53,7 +53,7 @@ pub fn card(State { sheet, standings, gamma, .. }: State) -> AnyView {
             <dl class="stats">
                 {stat("EvoScore", format::score(score.mean), format::interval(score))}
                 {stat("Lead", sureness, why)}
-                {stat("Cost for a task", known(leader.spend.cost, format::dollars), bargain)}
+                {stat("Cost per task", known(leader.spend.cost, format::dollars), bargain)}
             </dl>
         }
         .into_any()

@@ -5,12 +5,12 @@ use plotters::{prelude::*, style::text_anchor::HPos};
 use super::{
     Figure, Subject, best,
     paint::{GRID, INK, MUTED},
-    plot::{Plot, TOP, WIDTH},
+    plot::{Plot, TOP, WIDTH, room},
 };
 use crate::format;
 
 const TITLE: &str = "Zero-regression rate, and progress";
-const NAMES: i32 = 140;
+const LETTERS: usize = 22;
 /// Where the second panel's zero lies, on the first one's scale.
 const SECOND: f64 = 1.3;
 
@@ -23,7 +23,7 @@ pub struct Bars {
 }
 
 /// `runs` come best first.
-pub fn regressions(runs: &[Bars]) -> Figure {
+pub fn regressions(runs: &[Bars], tasks: usize) -> Figure {
     if runs.is_empty() {
         return Figure::empty(TITLE, "There is nothing to draw yet.");
     }
@@ -34,22 +34,24 @@ pub fn regressions(runs: &[Bars]) -> Figure {
     let bottom = TOP + 18 + pitch * runs.len() as i32;
     let lowest = runs.iter().map(|run| run.progress).fold(0.0, f64::min);
     let second = SECOND - lowest;
-    let mut plot = Plot::new(0.0..second + 1.0, 0.0..1.0, NAMES..WIDTH - 38, bottom);
+    let names = 10 + room(runs.iter().map(|run| &run.subject), LETTERS);
+    let mut plot = Plot::new(0.0..second + 1.0, 0.0..1.0, names..WIDTH - 38, bottom);
     let x = |plot: &Plot, value| plot.at(value, 0.0).0;
-    plot.text((NAMES, TOP + 4), HPos::Left, MUTED, "Tasks with no regression");
+    plot.text((names, TOP + 4), HPos::Left, MUTED, "Tasks with no regression");
     plot.text((x(&plot, second), TOP + 4), HPos::Left, MUTED, "Change after the last round");
 
     let mut rows = Vec::new();
     for (row, run) in (0..).zip(runs) {
         let y = TOP + 18 + pitch * row + pitch / 2;
-        let [per_test, by_count] = [run.per_test, run.by_count].map(format::percent);
+        let [per_test, by_count] =
+            [run.per_test, run.by_count].map(|rate| format::share(rate, tasks));
         let (subject, progress) = (&run.subject, format::score(run.progress));
         let tip = format!(
             "{} · no regression {per_test} per test, {by_count} by count · change {progress}",
             subject.name
         );
         plot.hover(Some(&subject.href), &tip, |plot| {
-            plot.name((NAMES - 8, y), HPos::Right, subject, 21);
+            plot.name((names - 8, y), HPos::Right, subject, LETTERS);
             for (zero, value, text) in
                 [(0.0, run.per_test, &per_test), (second, run.progress, &progress)]
             {
@@ -57,7 +59,7 @@ pub fn regressions(runs: &[Bars]) -> Figure {
                 let bar = |end: i32| [(start.min(end), y - 4), (start.max(end), y + 4)];
                 plot.draw(Rectangle::new(bar(full), GRID.mix(0.6).filled()));
                 plot.draw(Rectangle::new(bar(end), subject.paint.colour().filled()));
-                plot.text((full + 36, y), HPos::Right, INK, text);
+                plot.text((full + 34, y), HPos::Right, INK, text);
             }
             let tick = x(plot, run.by_count);
             plot.draw(PathElement::new([(tick, y - 6), (tick, y + 6)], INK.stroke_width(2)));

@@ -18,8 +18,8 @@ pub use ranks::{gamma_cursor, ranks};
 pub use rounds::{Curve, Measure, by_round};
 pub use scatter::{Point, by_cost, by_release};
 
-/// The most runs that a chart of lines or bars draws.
-const MOST: usize = 40;
+/// The most runs that a chart of lines or bars draws: forty models, and the baselines.
+const MOST: usize = 44;
 
 /// What a mark stands for, and where it leads.
 #[derive(Clone, Debug, PartialEq)]

@@ -25,6 +25,8 @@ const COLOURS: [RGBColor; 8] = [
 pub enum Paint {
     /// Grey and dashed.
     Baseline,
+    /// A baseline on a board with no provider, whose colours are free.
+    Tinted(usize),
     Nth(usize),
 }
 
@@ -32,7 +34,7 @@ impl Paint {
     pub fn colour(self) -> RGBColor {
         match self {
             Self::Baseline => GREY,
-            Self::Nth(index) => COLOURS[index % COLOURS.len()],
+            Self::Tinted(index) | Self::Nth(index) => COLOURS[index % COLOURS.len()],
         }
     }
 
@@ -61,6 +63,10 @@ impl Paint {
 pub struct Palette(Vec<String>);
 
 impl Palette {
+    pub fn baseline(&self, number: usize) -> Paint {
+        if self.0.is_empty() { Paint::Tinted(number) } else { Paint::Baseline }
+    }
+
     pub fn paint(&mut self, provider: &str) -> Paint {
         let known = self.0.iter().position(|known| known.eq_ignore_ascii_case(provider));
         Paint::Nth(known.unwrap_or_else(|| {

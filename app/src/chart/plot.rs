@@ -151,8 +151,14 @@ pub fn clip(text: &str, letters: usize) -> String {
     String::from_iter([&all[..letters - tail - 1], &['…'], &all[all.len() - tail..]].concat())
 }
 
+/// The pixels that the longest name takes, when cut to `letters`.
+pub fn room<'a>(subjects: impl IntoIterator<Item = &'a Subject>, letters: usize) -> i32 {
+    let longest = subjects.into_iter().map(|subject| subject.name.chars().count()).max();
+    longest.unwrap_or(0).min(letters) as i32 * LETTER + 4
+}
+
 /// From 0, or the tenth below the lowest value, to the tenth above the highest.
 pub fn span(values: impl Iterator<Item = f64>) -> Range<f64> {
     let (low, high) = values.fold((0.0, 0.1), |(low, high), v| (v.min(low), v.max(high)));
-    (low * 10.0).floor() / 10.0..(high * 10.0).ceil() / 10.0
+    (low * 10.0 + 1e-6).floor() / 10.0..(high * 10.0 - 1e-6).ceil() / 10.0
 }

@@ -8,25 +8,28 @@ use plotters::{
 };
 
 use super::{
-    Curve, Figure,
+    Curve, Figure, Subject,
     paint::{INK, MUTED},
-    plot::{Plot, TOP, WIDTH},
+    plot::{Plot, TOP, WIDTH, room},
 };
 
 const TITLE: &str = "Rank against γ";
 const BOTTOM: i32 = 186;
 const HEIGHT: i32 = BOTTOM + 20;
+const LETTERS: usize = 18;
 const PLACES: usize = 10;
 const SAMPLES: i32 = 40;
 
-fn frame(places: usize) -> Plot {
+fn frame<'a>(subjects: impl IntoIterator<Item = &'a Subject>, places: usize) -> Plot {
+    let names = room(subjects, LETTERS);
     let x = GAMMA_RANGE.start().ln()..GAMMA_RANGE.end().ln();
-    Plot::new(x, places as f64 - 0.5..-0.5, 140..WIDTH - 126, BOTTOM)
+    Plot::new(x, places as f64 - 0.5..-0.5, names + 32..WIDTH - names - 14, BOTTOM)
 }
 
-/// A line across the chart at the reader's γ.
-pub fn gamma_cursor(gamma: Signal<f64>) -> impl IntoView {
-    let x = move || frame(1).at(gamma.get().ln(), 0.0).0;
+/// A line at the reader's γ, across the chart of these subjects.
+pub fn gamma_cursor(subjects: &[Subject], gamma: Signal<f64>) -> impl IntoView + use<> {
+    let frame = frame(subjects, 1);
+    let x = Memo::new(move |_| frame.at(gamma.get().ln(), 0.0).0);
     view! {
         <svg class="cursor" viewBox=format!("0 0 {WIDTH} {HEIGHT}") aria-hidden="true">
             <line x1=x x2=x y1=TOP - 4 y2=BOTTOM />
@@ -39,7 +42,7 @@ pub fn ranks(runs: &[Curve]) -> Figure {
         return Figure::empty(TITLE, "Appears once there are two runs to put in order.");
     }
     let shown = runs.len().min(PLACES);
-    let mut plot = frame(shown);
+    let mut plot = frame(runs.iter().map(|run| &run.subject), shown);
     let ticks = [0.5, 0.7, 1.0, 1.4, 2.0f64].map(|gamma| (gamma.ln(), format!("γ = {gamma}")));
     plot.x_axis("", ticks);
     for place in 0..shown {
@@ -72,7 +75,7 @@ pub fn ranks(runs: &[Curve]) -> Figure {
                 if end.1 < shown {
                     let (x, y) = pixel(plot, end);
                     plot.dot((x, y), 3, subject.paint);
-                    plot.name((x + side, y), anchor, subject, 18);
+                    plot.name((x + side, y), anchor, subject, LETTERS);
                 }
             }
         });

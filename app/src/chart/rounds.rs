@@ -5,13 +5,13 @@ use plotters::{prelude::*, style::text_anchor::HPos};
 use super::{
     Figure, Paint, Subject, best,
     paint::MUTED,
-    plot::{LINE, Plot, TOP, WIDTH, span},
+    plot::{LINE, Plot, TOP, WIDTH, room, span},
 };
 use crate::format;
 
 const BOTTOM: i32 = 280;
-const RIGHT: i32 = WIDTH - 140;
-/// How many lines are bold and named, baselines aside.
+const LETTERS: usize = 20;
+/// How many lines of a crowded chart are bold and named, baselines aside.
 const NAMED: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,14 +48,16 @@ pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> 
     }
     let (curves, cut) = best(curves);
     let y = span(curves.iter().flat_map(|curve| &curve.values).copied().chain([start]));
-    let mut plot = Plot::new(0.0..f64::from(rounds), y, 42..RIGHT, BOTTOM);
+    let edge = WIDTH - 24 - room(curves.iter().map(|curve| &curve.subject), LETTERS);
+    let mut plot = Plot::new(0.0..f64::from(rounds), y, 42..edge, BOTTOM);
     let ticks = (0..=rounds).step_by(rounds.div_ceil(10) as usize);
     plot.x_axis("Round", ticks.map(|round| (f64::from(round), round.to_string())));
     plot.y_axis(write);
 
     let (baselines, models): (Vec<_>, Vec<_>) =
         (0..curves.len()).partition(|&at| curves[at].subject.paint == Paint::Baseline);
-    let named = Vec::from_iter(models.into_iter().take(NAMED).chain(baselines.into_iter().take(4)));
+    let most = if curves.len() <= 2 * NAMED { curves.len() } else { NAMED };
+    let named = Vec::from_iter(models.into_iter().take(most).chain(baselines.into_iter().take(4)));
     for round in 1..=rounds {
         let values = named.iter().filter_map(|&at| {
             let Curve { subject, values } = &curves[at];
@@ -63,7 +65,7 @@ pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> 
         });
         let [left, right] = [-0.5, 0.5].map(|side| plot.at(f64::from(round) + side, 0.0).0);
         plot.hover(None, &format!("Round {round}{}", String::from_iter(values)), |plot| {
-            let corners = [(left, TOP), (right.min(RIGHT), BOTTOM)];
+            let corners = [(left, TOP), (right.min(edge), BOTTOM)];
             plot.draw(Rectangle::new(corners, MUTED.mix(0.001).filled()));
         });
     }
@@ -79,8 +81,8 @@ pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> 
         plot.hover(Some(&subject.href), &tip, |plot| {
             plot.line(points, subject.paint, label.is_some());
             if let Some(y) = label {
-                plot.dot((RIGHT + 10, y), 4, subject.paint);
-                plot.name((RIGHT + 18, y), HPos::Left, subject, 19);
+                plot.dot((edge + 10, y), 4, subject.paint);
+                plot.name((edge + 18, y), HPos::Left, subject, LETTERS);
             }
         });
     }

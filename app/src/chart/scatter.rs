@@ -9,7 +9,7 @@ use plotters::{prelude::*, style::text_anchor::HPos};
 use super::{
     Figure, Paint, Subject,
     paint::MUTED,
-    plot::{LETTER, LINE, Pixel, Plot, TOP, WIDTH, clip, span},
+    plot::{LETTER, LINE, Pixel, Plot, TOP, WIDTH, clip, room, span},
 };
 use crate::format;
 
@@ -46,7 +46,7 @@ pub fn by_cost(points: &[Point<f64>], gamma: f64) -> Figure {
         .filter(|cost| (low + 0.1..high).contains(&cost.log10()))
         .map(|cost| (cost.log10(), format::dollars(cost)));
     let free = (paid().count() < points.len()).then(|| (low, "Free".into()));
-    plot.x_axis("Cost for a task, on a log scale", ticks.chain(free));
+    plot.x_axis("Cost per task, on a log scale", ticks.chain(free));
 
     let edge = frontier(&Vec::from_iter(points.iter().map(|point| (point.x, point.score))));
     let corners = Vec::from_iter(edge.iter().map(|&at| plot.at(x(&points[at]), points[at].score)));
@@ -80,12 +80,12 @@ pub fn by_release(points: &[Point<Date>], gamma: f64, prefix: &str) -> Figure {
         return Figure::empty(title, "Appears once a model with a release date has a ranked run.");
     };
     let day = |date: Date| date.duration_since(first).as_hours() as f64 / 24.0;
-    let room = 20.0 + day(last) * 0.04;
-    let mut plot = axes(-room..day(last) + room, points);
+    let margin = 20.0 + day(last) * 0.04;
+    let mut plot = axes(-margin..day(last) + margin, points);
     let months = first.first_of_month().series((1 + day(last) as i64 / 240).months());
-    let months = months.take_while(|&month| day(month) < day(last) + room * 0.7);
+    let months = months.take_while(|&month| day(month) < day(last) + margin * 0.7);
     let ticks = months.map(|month| (day(month), format!("{}-{:02}", month.year(), month.month())));
-    plot.x_axis("Release date", ticks.filter(|(day, _)| *day > -room));
+    plot.x_axis("Release date", ticks.filter(|(day, _)| *day > -margin));
 
     for (_, paint) in providers(points) {
         let own = Vec::from_iter(points.iter().filter(|point| point.subject.paint == paint));
@@ -98,7 +98,7 @@ pub fn by_release(points: &[Point<Date>], gamma: f64, prefix: &str) -> Figure {
         let Point { provider, x, score, .. } = &points[at];
         vec![format!("{prefix}{}", format::score(*score)), format!("{prefix}{x}"), provider.clone()]
     };
-    let named = Vec::from_iter(0..if points.len() > NAMED { 10 } else { points.len() });
+    let named = Vec::from_iter(0..points.len().min(10));
     let height = marks(&mut plot, points, |point| day(point.x), &named, values);
     Figure {
         title,
@@ -128,7 +128,7 @@ fn marks<X>(
     let mut taken = Vec::from_iter(pixels.iter().map(|&(x, y)| (x - 4..x + 4, y)));
     let mut labels = vec![None; points.len()];
     for &at in named.iter().take(NAMED) {
-        let width = points[at].subject.name.chars().count().min(24) as i32 * LETTER;
+        let width = room([&points[at].subject], 24);
         labels[at] = labels[at].or_else(|| place(pixels[at], width, &mut taken));
     }
     for (at, Point { subject, .. }) in points.iter().enumerate().rev() {
@@ -140,12 +140,12 @@ fn marks<X>(
             }
         });
     }
-    let (mut left, mut y) = (ACROSS.start, BOTTOM + 48);
+    let (mut left, mut y) = (4, BOTTOM + 48);
     for (provider, paint) in providers(points) {
         let provider = clip(provider, 24);
-        let width = 26 + provider.chars().count() as i32 * LETTER;
+        let width = 22 + provider.chars().count() as i32 * LETTER;
         if left + width > WIDTH {
-            (left, y) = (ACROSS.start, y + LINE + 2);
+            (left, y) = (4, y + LINE + 2);
         }
         plot.dot((left + 4, y), 4, paint);
         plot.text((left + 12, y), HPos::Left, MUTED, &provider);

@@ -96,7 +96,13 @@ impl RunPage {
         curves.retain(|curve| !curve.values.is_empty());
         let order =
             best_first(&Vec::from_iter(curves.iter().map(|curve| curve.values.iter().sum())));
-        let curves = Vec::from_iter(order.into_iter().map(|at| curves[at].clone()));
+        let mean =
+            self.summary.score.iter().filter(|_| self.summary.tasks.len() > 1).map(|score| {
+                let href = paths::run(&self.run.id) + "#trials";
+                let subject = Subject { name: "mean".into(), href, paint: Paint::Baseline };
+                Curve { subject, values: score.curve.clone() }
+            });
+        let curves = Vec::from_iter(mean.chain(order.into_iter().map(|at| curves[at].clone())));
         chart::by_round(Measure::Change, "Task", &curves, rounds)
     }
 
@@ -120,7 +126,7 @@ impl RunPage {
             1 => format!("of {}", ranks().count()),
             tied => format!("of {}, shared by {tied}", ranks().count()),
         };
-        let each = |text: Option<String>| text.map(|text| text + " a task").unwrap_or_default();
+        let each = |text: Option<String>| text.map(|text| text + " per task").unwrap_or_default();
         let tokens = summary.usage.tokens.map(|tokens| tokens.total());
         view! {
             <dl class="card padded stats">

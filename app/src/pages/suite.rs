@@ -52,10 +52,10 @@ pub fn page(
         None => (suite.tasks.len() - rejected.count(), suite.setup),
     };
     let tasks = view! { <a href=format!("{}/tasks", paths::suite(&suite.name))>{plural(tasks, "task")}</a> };
-    let rest = format!("· {} · {}", plural(setup.rounds as usize, "round"), suite.protocol);
+    let rest = format!(" · {} · {}", plural(setup.rounds as usize, "round"), suite.protocol);
     let heading = view! {
         <Heading title=suite.name.clone() about=suite.description.clone()>
-            {tasks} <span class="muted">{rest}</span>
+            <p>{tasks} {rest}</p>
         </Heading>
     };
     view! {
