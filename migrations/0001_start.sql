@@ -34,13 +34,57 @@ CREATE TABLE workers (
     waiting TEXT
 ) STRICT;
 
+CREATE TABLE users (
+    name TEXT PRIMARY KEY,
+    role TEXT NOT NULL,
+    -- An Argon2 hash.
+    password TEXT,
+    github INTEGER UNIQUE,
+    disabled INTEGER NOT NULL DEFAULT false,
+    created INTEGER NOT NULL
+) STRICT;
+
+-- Sessions, API tokens and one-time links.
+CREATE TABLE credentials (
+    id TEXT PRIMARY KEY,
+    -- The SHA-256 of the secret.
+    hash BLOB NOT NULL UNIQUE,
+    purpose TEXT NOT NULL,
+    user TEXT REFERENCES users,
+    label TEXT NOT NULL,
+    created INTEGER NOT NULL,
+    expires INTEGER
+) STRICT;
+CREATE INDEX credentials_by_user ON credentials (user);
+
+CREATE TABLE endpoints (
+    id TEXT PRIMARY KEY,
+    user TEXT NOT NULL REFERENCES users,
+    endpoint TEXT NOT NULL,
+    -- Encrypted with master.key.
+    key BLOB NOT NULL
+) STRICT;
+CREATE INDEX endpoints_by_user ON endpoints (user);
+
+-- A line for each run that was ever created. It outlives the run.
+CREATE TABLE starts (
+    submitter TEXT,
+    suite TEXT NOT NULL,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX starts_by_submitter ON starts (submitter, suite);
+
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     suite TEXT NOT NULL REFERENCES suites,
     spec TEXT NOT NULL,
     state TEXT NOT NULL,
     status TEXT NOT NULL AS (state ->> 'state'),
-    public INTEGER NOT NULL,
+    submitter TEXT AS (spec ->> 'submitter'),
+    submitter_runs INTEGER NOT NULL DEFAULT 0,
+    approved INTEGER NOT NULL,
+    publication_requested INTEGER NOT NULL DEFAULT false,
+    public INTEGER NOT NULL DEFAULT false,
     created INTEGER NOT NULL,
     -- The command line that waits for this run, and alone works on it.
     worker TEXT REFERENCES workers ON DELETE SET NULL,
@@ -50,6 +94,14 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_suite ON runs (suite, created);
 CREATE INDEX runs_by_status ON runs (status, created);
 CREATE INDEX runs_by_worker ON runs (worker) WHERE worker IS NOT NULL;
+CREATE INDEX runs_by_submitter ON runs (submitter, created, id);
+CREATE INDEX runs_undecided ON runs (created, id)
+    WHERE status = 'awaiting_approval' OR publication_requested;
+
+-- Whatever pauses or resumes a run that no admin has approved, it goes on waiting.
+CREATE TRIGGER run_unapproved AFTER UPDATE OF state ON runs
+WHEN NOT new.approved AND new.status NOT IN ('awaiting_approval', 'cancelled')
+BEGIN UPDATE runs SET state = '{"state":"awaiting_approval"}' WHERE id = new.id; END;
 
 -- Apart from runs, since they are large and only boards read them.
 CREATE TABLE summaries (

@@ -1,5 +1,6 @@
 use anyhow::{Result, ensure};
-use store::Store;
+use domain::UserRole;
+use store::{Purpose, Store};
 use tempfile::TempDir;
 use tokio::{net::TcpListener, task::JoinHandle};
 
@@ -35,6 +36,12 @@ impl Site {
 
     pub fn request(&self, path: &str) -> reqwest::RequestBuilder {
         self.client.get(self.url(path))
+    }
+
+    /// Makes an account, and gives an API token for it.
+    pub async fn user(&self, name: &str, role: UserRole) -> Result<String> {
+        self.store.create_user(name, role, None).await?;
+        Ok(self.store.issue(Purpose::ApiToken, Some(name), "tests").await?.1)
     }
 
     /// The status and the body.

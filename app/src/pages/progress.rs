@@ -14,7 +14,7 @@ use crate::{
 pub fn state(run: &Run) -> AnyView {
     let tone = match run.state {
         RunState::Running => Tone::Info,
-        RunState::Paused(_) => Tone::Warn,
+        RunState::AwaitingApproval | RunState::Paused(_) => Tone::Warn,
         RunState::Finished => Tone::Good,
         RunState::Queued | RunState::Cancelled => Tone::Plain,
     };
@@ -38,6 +38,7 @@ pub fn waiting_notice(waiting: Option<&str>) -> Option<AnyView> {
 pub fn why_unranked(run: &Run, coverage: Coverage) -> String {
     match (&run.state, &run.spec.only) {
         (RunState::Paused(pause), _) => format!("Paused because {pause}"),
+        (RunState::AwaitingApproval, _) => "Waits for an admin's approval".into(),
         (RunState::Queued, _) => "Waits for its turn".into(),
         (RunState::Running, _) => "Still being played".into(),
         (RunState::Cancelled, _) => "Cancelled before it covered the suite".into(),

@@ -9,7 +9,7 @@ const MAX_TOOLS: usize = 64;
 const MAX_TOOL_NAME: usize = 64;
 
 /// What the steps of one round add up to, so that no page has to read them all.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Activity {
     pub first_step: u32,
     pub last_step: u32,

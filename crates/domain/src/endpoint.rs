@@ -16,6 +16,7 @@ use crate::Prices;
     Display,
     EnumString,
     VariantNames,
+    utoipa::ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -27,7 +28,7 @@ pub enum Api {
 }
 
 /// A model and the settings it is called with. The key is kept apart, so this is safe to show.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct Endpoint {
     pub url: String,

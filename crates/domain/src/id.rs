@@ -5,7 +5,18 @@ use sha2::{Digest as _, Sha256};
 
 macro_rules! id {
     ($name:ident) => {
-        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(
+            Clone,
+            Debug,
+            PartialEq,
+            Eq,
+            Hash,
+            PartialOrd,
+            Ord,
+            Serialize,
+            Deserialize,
+            utoipa::ToSchema,
+        )]
         pub struct $name(pub String);
 
         impl fmt::Display for $name {
@@ -27,7 +38,10 @@ id!(TrialId);
 id!(WorkerId);
 
 /// The SHA-256 that names a piece of content.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema,
+)]
+#[schema(value_type = String)]
 pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
 
 impl Digest {

@@ -1,5 +1,6 @@
 //! Longhaul's words and all of its scoring. No I/O, so it also runs in the browser.
 
+mod account;
 mod activity;
 mod board;
 mod endpoint;
@@ -22,6 +23,7 @@ mod trial;
 mod usage;
 mod view;
 
+pub use account::*;
 pub use activity::*;
 pub use board::*;
 pub use endpoint::*;

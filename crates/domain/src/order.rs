@@ -39,7 +39,7 @@ pub fn overtaking(a: &[f64], b: &[f64], mut low: f64, mut high: f64) -> f64 {
 }
 
 /// Which γ favours a run, against the others on its board.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Horizon {

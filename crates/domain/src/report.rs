@@ -4,7 +4,19 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 /// Only `Passed` counts as passing. Later variants outrank earlier ones within a test.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    utoipa::ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum TestOutcome {
@@ -17,7 +29,9 @@ pub enum TestOutcome {
 }
 
 /// Why a test run counts as nothing passing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, utoipa::ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Broken {
     #[error("the tests ran out of time")]
@@ -39,7 +53,7 @@ pub enum Broken {
 }
 
 /// One run of a task's tests.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Report {
     pub broken: Option<Broken>,
     /// Empty when the run is broken.

@@ -4,7 +4,7 @@ use strum::Display;
 use crate::{Broken, Change, Digest};
 
 /// The finished phases of a round, each a checkpoint. Round 0 is the base, and has only `ci`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Round {
     pub number: u32,
     /// A baseline has no architect.
@@ -23,14 +23,14 @@ impl Round {
 }
 
 /// The architect's work. With no requirements the round passes unchanged.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Plan {
     pub requirements: Vec<Requirement>,
     pub stop: Stop,
     pub ms: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Requirement {
     pub location: String,
     pub problem: String,
@@ -39,7 +39,7 @@ pub struct Requirement {
 }
 
 /// The programmer's work.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Edit {
     /// All that the programmer changed, the flagged paths included.
     pub changes: Vec<Change>,
@@ -49,7 +49,7 @@ pub struct Edit {
     pub ms: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Ci {
     /// The stored [`Report`](crate::Report), with every test's outcome.
     pub report: Digest,
@@ -63,7 +63,7 @@ pub struct Ci {
 }
 
 /// Why a role ended its turn. Whichever it is, the work so far counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     #[strum(to_string = "submitted")]
@@ -92,14 +92,14 @@ pub enum Stop {
 }
 
 /// An edit that would have let the agent mark its own work.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Flag {
     pub round: u32,
     pub kind: FlagKind,
     pub path: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FlagKind {
     #[strum(to_string = "edited the tests")]

@@ -6,7 +6,7 @@ use crate::{Digest, Endpoint, Protocol, RunId, Setup, Suite, Timestamp};
 pub const MAX_REPLICATES: u32 = 100;
 
 /// One agent and endpoint on one suite: a row on the board.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Run {
     pub id: RunId,
     #[serde(flatten)]
@@ -14,11 +14,15 @@ pub struct Run {
     #[serde(flatten)]
     pub state: RunState,
     pub public: bool,
+    /// Its submitter has asked an admin to publish it.
+    pub publication_requested: bool,
+    /// How many runs its submitter has started on the suite so far, deleted ones included.
+    pub submitter_runs: u32,
     pub created: Timestamp,
 }
 
 /// What was asked for. It is frozen when the run is created.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct RunSpec {
     pub name: String,
     pub suite: String,
@@ -35,6 +39,8 @@ pub struct RunSpec {
     pub provenance: Provenance,
     /// The stored patches by task, for [`Agent::Patch`].
     pub predictions: Option<Digest>,
+    /// A user's name. `None` is the operator's command line.
+    pub submitter: Option<String>,
 }
 
 impl RunSpec {
@@ -52,11 +58,12 @@ impl RunSpec {
             only: None,
             provenance: Provenance::Measured,
             predictions: None,
+            submitter: None,
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Provenance {
@@ -66,7 +73,17 @@ pub enum Provenance {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+    utoipa::ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -98,10 +115,13 @@ impl Agent {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema)]
 #[serde(tag = "state", content = "pause", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum RunState {
+    /// Only an admin moves a run on from here.
+    #[strum(to_string = "awaiting approval")]
+    AwaitingApproval,
     Queued,
     Running,
     Paused(Pause),
@@ -116,7 +136,9 @@ impl RunState {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, utoipa::ToSchema,
+)]
 #[serde(tag = "cause", content = "detail", rename_all = "snake_case")]
 pub enum Pause {
     /// Ends by itself once the endpoint answers again.

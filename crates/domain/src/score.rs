@@ -10,7 +10,7 @@ use crate::Protocol;
 pub const GAMMA_RANGE: RangeInclusive<f64> = 0.5..=2.0;
 
 /// The counts that a trial's scores are derived from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Progress {
     /// How many tests the oracle passes.
     pub target: u32,
@@ -115,7 +115,7 @@ impl Score {
 }
 
 /// Rates are fractions of 1. `None` is unknown, or belongs to another protocol.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Metrics {
     pub evoscore: Option<f64>,
     pub zero_regression: Option<f64>,

@@ -6,7 +6,7 @@ pub const GRADER_VERSION: u32 = 1;
 pub const MAX_ROUNDS: u32 = 100;
 
 /// The conditions of a run. Runs rank together only when these and the suite version are equal.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Setup {
     pub rounds: u32,
     pub budget: Budget,
@@ -54,7 +54,7 @@ impl Setup {
 }
 
 /// What one role may spend in one round.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     /// Replies from the model.
@@ -73,7 +73,7 @@ impl Default for Budget {
 }
 
 /// What one container may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub memory_mb: u32,

@@ -4,7 +4,7 @@ use strum::{Display, EnumString, IntoStaticStr};
 use crate::{Broken, Outcome, Requirement, Timestamp, Usage};
 
 /// One recorded event of a trial. Steps are only ever appended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Step {
     /// Counts from 1 within the trial, with no gaps: a permanent id and a cursor.
     pub number: u32,
@@ -16,7 +16,17 @@ pub struct Step {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    utoipa::ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -28,7 +38,7 @@ pub enum Role {
     Harness,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {
     /// What the model was told at the start of a turn.

@@ -5,7 +5,9 @@ use strum::Display;
 
 use crate::{Digest, Setup, Timestamp};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Protocol {
@@ -115,7 +117,7 @@ pub enum Check {
 }
 
 /// A check without its lists of tests.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
 pub enum Brief {
     Ready { version: Digest, target: u32, base_passing: u32, unstable: u32 },

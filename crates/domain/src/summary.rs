@@ -23,7 +23,7 @@ pub struct Summary {
 }
 
 /// Counts of trials, without those of rejected tasks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Coverage {
     pub scored: u32,
     pub unscored: u32,

@@ -11,7 +11,7 @@ use crate::Digest;
 pub const MAX_TREE_BYTES: u64 = 512 << 20;
 pub const MAX_TREE_FILES: usize = 200_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FileKind {
     Plain,
@@ -21,7 +21,7 @@ pub enum FileKind {
 }
 
 /// A file without its content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Entry {
     pub kind: FileKind,
     pub digest: Digest,
@@ -43,7 +43,7 @@ impl File {
 /// File contents by digest.
 pub type Contents = HashMap<Digest, Bytes>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Change {
     pub path: String,
     pub old: Option<Entry>,

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// One task, one replicate, within a run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Trial {
     pub id: TrialId,
     pub run: RunId,
@@ -26,7 +26,7 @@ pub struct Trial {
     pub ms: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(tag = "state", content = "outcome", rename_all = "snake_case")]
 pub enum TrialState {
     Queued,
@@ -34,14 +34,14 @@ pub enum TrialState {
     Ended(Outcome),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(tag = "result", rename_all = "snake_case")]
 pub enum Outcome {
     Scored { reason: Ending },
     Unscored { fault: Part, cause: String },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     #[strum(to_string = "every target test passes")]
@@ -57,7 +57,7 @@ pub enum Ending {
 }
 
 /// The part of our machinery that a fault belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Part {

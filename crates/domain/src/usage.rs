@@ -3,7 +3,7 @@ use std::{iter::Sum, ops::Add};
 use serde::{Deserialize, Serialize};
 
 /// Tokens by class. The classes do not overlap, whichever way a dialect reports them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Tokens {
     /// Input that was neither read from nor written to the provider's cache.
     pub input: u64,
@@ -45,7 +45,7 @@ impl Add for Tokens {
 }
 
 /// US dollars for a million tokens. A cache price that is not given is the input price.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Prices {
     pub input: f64,
     pub cached: Option<f64>,
@@ -64,7 +64,7 @@ impl Prices {
 }
 
 /// What was spent on a model. `None` is unknown, and so is any sum that includes it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Usage {
     pub requests: u64,
     pub retries: u64,

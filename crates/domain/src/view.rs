@@ -7,7 +7,7 @@ use crate::{
     Trial, Usage,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct RunView {
     #[serde(flatten)]
     pub run: Run,
@@ -21,7 +21,7 @@ pub struct RunView {
     pub trials: Vec<TrialView>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct TrialView {
     #[serde(flatten)]
     pub trial: Trial,
@@ -51,7 +51,7 @@ impl TrialView {
 }
 
 /// A row of a board. It is flat, so that it is also a line of CSV.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct RowView {
     /// The key of the group that it ranks in.
     pub setup: Option<String>,

@@ -19,9 +19,17 @@ fn run(name: &str, agent: Agent, tasks: &[Vec<u32>]) -> (Run, Summary) {
         provenance: Provenance::Measured,
         protocol: Protocol::Evolution,
         predictions: None,
+        submitter: None,
     };
-    let run =
-        Run { id: RunId(name.into()), spec, state: RunState::Finished, public: true, created: 0 };
+    let run = Run {
+        id: RunId(name.into()),
+        spec,
+        state: RunState::Finished,
+        public: true,
+        publication_requested: false,
+        submitter_runs: 1,
+        created: 0,
+    };
     let trial = |(task, counts): (usize, &Vec<u32>)| Trial {
         id: TrialId(task.to_string()),
         run: run.id.clone(),

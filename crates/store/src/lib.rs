@@ -2,6 +2,7 @@
 
 mod blobs;
 mod choices;
+mod credentials;
 mod keys;
 mod lease;
 mod queue;
@@ -9,8 +10,10 @@ mod redact;
 mod runs;
 mod shares;
 mod steps;
+mod submissions;
 mod suites;
 mod trials;
+mod users;
 mod workers;
 
 use std::{
@@ -29,13 +32,18 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
+pub use credentials::{Credential, Purpose};
 pub use keys::Keys;
 pub use lease::{Lease, LeaseLost, Release};
 pub use redact::redact;
 pub use shares::Share;
 pub use steps::Cursor;
+pub use submissions::{Admission, Submitted};
 pub use suites::SuiteStatus;
+pub use users::Login;
 pub use workers::{Presence, WorkerStatus};
+
+const DAY: Timestamp = 24 * 3600 * 1000;
 
 const MIGRATIONS: &[(&str, &str)] =
     &[("start", include_str!("../../../migrations/0001_start.sql"))];

@@ -16,22 +16,42 @@ impl Store {
         public: bool,
         worker: Option<&WorkerId>,
     ) -> Result<Run> {
-        let id = RunId(random_id::<6>()?);
-        let run = Run { id, spec, state: RunState::Queued, public, created: now() };
         let mut tx = self.begin().await?;
-        query(
-            "INSERT INTO runs (id, suite, spec, state, public, created, worker, keys)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        let run = self.insert_run(&mut tx, spec, RunState::Queued, tasks, keys).await?;
+        let update = query("UPDATE runs SET public = ?, worker = ? WHERE id = ?").bind(public);
+        update.bind(worker.map(|worker| &worker.0)).bind(&run.id.0).execute(&mut *tx).await?;
+        tx.commit().await?;
+        Ok(Run { public, ..run })
+    }
+
+    pub(crate) async fn insert_run(
+        &self,
+        tx: &mut SqliteConnection,
+        spec: RunSpec,
+        state: RunState,
+        tasks: &[Task],
+        keys: &Keys,
+    ) -> Result<Run> {
+        let id = RunId(random_id::<6>()?);
+        let run = query(
+            "INSERT INTO runs (id, suite, spec, state, approved, created, keys)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7);
+             INSERT INTO starts VALUES (?8, ?2, ?6);
+             UPDATE runs
+             SET submitter_runs = (SELECT count(*) FROM starts WHERE submitter IS ?8 AND suite = ?2)
+             WHERE submitter IS ?8 AND suite = ?2;
+             SELECT * FROM runs WHERE id = ?1",
         )
-        .bind(&run.id.0)
-        .bind(&run.spec.suite)
-        .bind(Json(&run.spec))
-        .bind(Json(&run.state))
-        .bind(public)
-        .bind(run.created)
-        .bind(worker.map(|worker| &worker.0))
-        .bind(self.seal(&run.id, keys)?)
-        .execute(&mut *tx)
+        .bind(&id.0)
+        .bind(&spec.suite)
+        .bind(Json(&spec))
+        .bind(Json(&state))
+        .bind(state != RunState::AwaitingApproval)
+        .bind(now())
+        .bind(self.seal(&id, keys)?)
+        .bind(&spec.submitter)
+        .try_map(read_run)
+        .fetch_one(&mut *tx)
         .await?;
         for replicate in 1..=run.spec.replicates {
             for task in tasks {
@@ -50,8 +70,7 @@ impl Store {
                 .await?;
             }
         }
-        summarize(&mut tx, &run.id).await?;
-        tx.commit().await?;
+        summarize(tx, &run.id).await?;
         Ok(run)
     }
 
@@ -99,7 +118,8 @@ impl Store {
     }
 
     pub async fn set_public(&self, run: &RunId, public: bool) -> Result<()> {
-        let update = query("UPDATE runs SET public = ? WHERE id = ?");
+        let update =
+            query("UPDATE runs SET public = ?, publication_requested = false WHERE id = ?");
         update.bind(public).bind(&run.0).execute(&self.writer).await?;
         Ok(())
     }
@@ -111,6 +131,8 @@ pub(crate) fn read_run(row: SqliteRow) -> sqlx::Result<Run> {
         spec: row.try_get::<Json<_>, _>("spec")?.0,
         state: row.try_get::<Json<_>, _>("state")?.0,
         public: row.try_get("public")?,
+        publication_requested: row.try_get("publication_requested")?,
+        submitter_runs: row.try_get("submitter_runs")?,
         created: row.try_get("created")?,
     })
 }

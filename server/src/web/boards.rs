@@ -9,7 +9,7 @@ use app::{
     pages::{self, Contest},
 };
 use axum::{
-    Extension, Json, Router,
+    Extension, Json,
     extract::{Path, Query, State},
     http::header,
     middleware,
@@ -21,14 +21,14 @@ use serde::Deserialize;
 use store::Store;
 
 use super::{
-    Cache, Error, Result, blocking,
+    Cache, Error, Result, Routes, blocking,
     cache::{self, Snapshot},
     page, svg,
 };
 
 type Now = Extension<Arc<Snapshot>>;
 
-pub fn routes(cache: &Arc<Cache>) -> Router<Store> {
+pub fn routes(cache: &Arc<Cache>) -> Routes {
     let keep = middleware::from_fn_with_state(cache.clone(), cache::replies);
     let routes = [
         ("/", get(home)),
@@ -42,10 +42,10 @@ pub fn routes(cache: &Arc<Cache>) -> Router<Store> {
         ("/api/v1/suites/{name}/board.json", get(json)),
         ("/api/v1/suites/{name}/board.csv", get(csv)),
     ];
-    let add = |all: Router<_>, (path, route): (_, MethodRouter<_>)| {
+    let add = |all: Routes, (path, route): (_, MethodRouter<_>)| {
         all.route(path, route.route_layer(keep.clone()))
     };
-    routes.into_iter().fold(Router::new(), add)
+    routes.into_iter().fold(Routes::new(), add)
 }
 
 async fn contest(now: &Snapshot, name: &str, choice: &Choice) -> Result<Arc<Contest>> {

@@ -9,7 +9,8 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use serde_json::json;
+use serde::Serialize;
+use utoipa::ToSchema;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -20,6 +21,15 @@ pub enum Error {
     NotFound(&'static str),
     #[error("{0}")]
     BadRequest(String),
+    #[error("{0}")]
+    SignedOut(&'static str),
+    #[error("{0}")]
+    Forbidden(String),
+    /// The request is sound, but not as things stand.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    TooMany(String),
     #[error("Something failed on the server. Its log says what.")]
     Internal(#[from] anyhow::Error),
 }
@@ -29,6 +39,10 @@ impl IntoResponse for Error {
         let status = match &self {
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::SignedOut(_) => StatusCode::UNAUTHORIZED,
+            Self::Forbidden(_) => StatusCode::FORBIDDEN,
+            Self::Conflict(_) => StatusCode::CONFLICT,
+            Self::TooMany(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::Internal(error) => {
                 tracing::error!("{error:#}");
                 StatusCode::INTERNAL_SERVER_ERROR
@@ -36,6 +50,19 @@ impl IntoResponse for Error {
         };
         (status, self.to_string()).into_response()
     }
+}
+
+/// The body of every error in the API.
+#[derive(Serialize, ToSchema)]
+pub struct Failure {
+    #[schema(inline)]
+    error: Cause,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Cause {
+    status: u16,
+    message: String,
 }
 
 /// Turns the text of an error, ours or one of axum's, into JSON for the API and a page elsewhere.
@@ -53,8 +80,8 @@ pub async fn present(request: Request, next: Next) -> Response {
     let text = to_bytes(body, 1 << 16).await.unwrap_or_default();
     let message = if text.is_empty() { title.into() } else { String::from_utf8_lossy(&text) };
     if api {
-        let error = json!({ "error": { "status": status.as_u16(), "message": message } });
-        return (parts, Json(error)).into_response();
+        let error = Cause { status: status.as_u16(), message: message.into() };
+        return (parts, Json(Failure { error })).into_response();
     }
     let page =
         super::page(Meta::new(title, &*message), || error_page(title.into(), message.into()));

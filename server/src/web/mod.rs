@@ -6,7 +6,10 @@ mod cache;
 mod compare;
 mod error;
 mod gzip;
+mod openapi;
+mod routes;
 mod runs;
+mod session;
 mod share;
 mod trials;
 mod viewer;
@@ -23,27 +26,40 @@ use axum::{
 };
 use leptos::IntoView;
 use store::Store;
-use tower_http::compression::CompressionLayer;
+use tower_http::{compression::CompressionLayer, csrf::CsrfLayer};
 
 use crate::settings::Settings;
 use cache::Cache;
 use error::{Error, Result};
+use routes::Routes;
 use viewer::Viewer;
 
 const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
     img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-/// A handler gets the settings as `Extension<Arc<Settings>>`.
-pub fn router(store: Store, settings: Settings) -> Router {
+fn routes(store: &Store) -> Routes {
     let cache = Cache::new(store.clone());
-    Router::new()
+    Routes::new()
         .route("/assets/{hash}/{name}", get(assets::file))
         .route("/compare", get(compare::compare))
         .merge(boards::routes(&cache))
         .merge(runs::routes(&cache))
         .merge(trials::routes())
+}
+
+/// The path of every route, with its `{parameters}`.
+pub fn paths(store: &Store) -> Vec<String> {
+    routes(store).paths()
+}
+
+/// A handler gets the settings as `Extension<Arc<Settings>>`.
+pub fn router(store: Store, settings: Settings) -> Router {
+    let (router, described) = routes(&store).split();
+    router
+        .route(openapi::PATH, openapi::serve(described))
         .fallback(async || Error::NotFound("page"))
         .layer(middleware::from_fn_with_state(store.clone(), share::remember))
+        .layer(CsrfLayer::new())
         .layer(middleware::from_fn(error::present))
         .layer(middleware::map_response(guard))
         .layer(CompressionLayer::new())

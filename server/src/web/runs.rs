@@ -8,7 +8,7 @@ use app::{
     paths,
 };
 use axum::{
-    Extension, Json, Router,
+    Extension, Json,
     extract::{Path, Query, State},
     response::{Html, Redirect, Response},
     routing::get,
@@ -17,10 +17,10 @@ use domain::{RunId, RunView};
 use serde::Deserialize;
 use store::Store;
 
-use super::{Cache, Error, Result, Viewer, blocking, svg};
+use super::{Cache, Error, Result, Routes, Viewer, blocking, svg};
 
-pub fn routes(cache: &Arc<Cache>) -> Router<Store> {
-    Router::new()
+pub fn routes(cache: &Arc<Cache>) -> Routes {
+    Routes::new()
         .route("/runs/{id}", get(page).layer(Extension(cache.clone())))
         .route("/runs/{id}/badge.svg", get(badge))
         .route("/runs/{id}/chart.svg", get(chart))

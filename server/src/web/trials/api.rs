@@ -74,6 +74,10 @@ pub async fn tests(
     Ok(Json(report))
 }
 
+/// What a round changed, as a unified diff
+#[utoipa::path(get, path = "/api/v1/trials/{id}/rounds/{number}/diff", tag = "trials",
+    params(("id" = String, Path), ("number" = u32, Path)),
+    responses((status = OK, description = "The diff", body = String)))]
 pub async fn diff(
     viewer: Viewer,
     State(store): State<Store>,

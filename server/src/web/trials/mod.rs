@@ -8,17 +8,18 @@ mod page;
 mod search;
 
 use app::trial::{Record, steps::StepPage};
-use axum::{Router, routing::get};
+use axum::routing::get;
 use domain::{Round, Step, StepFilter, TrialId};
 use store::{Cursor, Store};
+use utoipa_axum::routes;
 
-use super::{Error, Result, Viewer};
+use super::{Error, Result, Routes, Viewer};
 
 /// How many steps a page shows.
 pub const PAGE: usize = 40;
 
-pub fn routes() -> Router<Store> {
-    Router::new()
+pub fn routes() -> Routes {
+    Routes::new()
         .route("/trials/{id}", get(page::trial))
         .route("/trials/{id}/live", get(live::follow::<true>))
         .route("/runs/{id}/search", get(search::page))
@@ -27,7 +28,7 @@ pub fn routes() -> Router<Store> {
         .route("/api/v1/trials/{id}/download", get(api::download))
         .route("/api/v1/trials/{id}/live", get(live::follow::<false>))
         .route("/api/v1/trials/{id}/rounds", get(api::rounds))
-        .route("/api/v1/trials/{id}/rounds/{number}/diff", get(api::diff))
+        .api(routes!(api::diff))
         .route("/api/v1/trials/{id}/rounds/{number}/tests", get(api::tests))
         .route("/api/v1/trials/{id}/steps", get(api::steps))
         .route("/api/v1/trials/{id}/steps/{number}", get(api::step))
