@@ -235,6 +235,10 @@ impl RunPage {
         );
         let facts = [
             ("Agent", Some(run.spec.agent.to_string())),
+            (
+                "Ablations",
+                run.spec.aci.map(|aci| aci.changes().join(", ")).filter(|it| !it.is_empty()),
+            ),
             ("Model", endpoint.map(model)),
             ("Architect", run.spec.architect.as_ref().map(model)),
             ("Provider", endpoint.and_then(|endpoint| endpoint.provider.clone())),

@@ -6,7 +6,7 @@ mod tools;
 mod turn;
 
 use async_trait::async_trait;
-use domain::{Budget, Event, Pause, Stop};
+use domain::{Aci, Agent, Budget, Event, Pause, RunSpec, Stop};
 use sandbox::Sandbox;
 use serde_json::Value;
 
@@ -19,9 +19,27 @@ pub trait Recorder: Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interface {
     /// A viewer, an editor and search, besides the shell.
-    Aci,
+    Aci(Aci),
     /// Only `bash` and `submit`.
     Shell,
+}
+
+impl Interface {
+    /// The interface of a run that has a model.
+    pub fn of(spec: &RunSpec) -> Self {
+        match spec.agent {
+            Agent::Shell => Self::Shell,
+            _ => Self::Aci(spec.aci.unwrap_or_default()),
+        }
+    }
+
+    /// `shell` has no use for any of them but `collapse`.
+    fn settings(self) -> Aci {
+        match self {
+            Self::Aci(aci) => aci,
+            Self::Shell => Aci::default(),
+        }
+    }
 }
 
 /// What `submit` takes. A refused submission is explained to the model and counts as a reply in

@@ -40,9 +40,9 @@ impl<T: Send> Turn<'_, T> {
             .await?;
         let messages = vec![Message::User(self.task.into())];
         let mut play = Play {
+            desk: Desk::new(self.interface.settings()),
             turn: self,
             conversation: Conversation { system, tools, messages, settled: 0 },
-            desk: Desk::default(),
             spend: Spend::default(),
             submission: None,
         };
@@ -66,7 +66,9 @@ impl<T: Send> Play<'_, T> {
             {
                 return Ok(stop);
             }
-            history::tidy(&mut self.conversation);
+            if self.turn.interface.settings().collapse {
+                history::tidy(&mut self.conversation);
+            }
             let failure = match self.ask().await? {
                 Ok(reply) => {
                     self.act(reply).await?;
@@ -165,7 +167,9 @@ impl<T: Send> Play<'_, T> {
             Failure::Pause(pause) => return Err(pause.into()),
             Failure::Overflow(cause) => {
                 recorder.record(Event::warning(format!("The context is full: {cause}"))).await?;
-                if !history::squeeze(&mut self.conversation) {
+                if !(self.turn.interface.settings().collapse
+                    && history::squeeze(&mut self.conversation))
+                {
                     return Ok(Some(Stop::Context));
                 }
                 recorder.record(Event::note("All old results were collapsed.")).await?;

@@ -1,6 +1,7 @@
 //! Longhaul's words and all of its scoring. No I/O, so it also runs in the browser.
 
 mod account;
+mod aci;
 mod activity;
 mod board;
 mod endpoint;
@@ -24,6 +25,7 @@ mod usage;
 mod view;
 
 pub use account::*;
+pub use aci::*;
 pub use activity::*;
 pub use board::*;
 pub use endpoint::*;

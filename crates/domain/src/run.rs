@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::{Digest, Endpoint, Protocol, RunId, Setup, Suite, Timestamp};
+use crate::{Aci, Digest, Endpoint, Protocol, RunId, Setup, Suite, Timestamp};
 
 pub const MAX_REPLICATES: u32 = 100;
 
@@ -28,6 +28,8 @@ pub struct RunSpec {
     pub suite: String,
     pub protocol: Protocol,
     pub agent: Agent,
+    /// `None` for any other agent than `aci`.
+    pub aci: Option<Aci>,
     /// `None` for a baseline.
     pub endpoint: Option<Endpoint>,
     /// The architect's endpoint, where it is not the programmer's.
@@ -51,6 +53,7 @@ impl RunSpec {
             suite: suite.name.clone(),
             protocol: suite.protocol,
             agent,
+            aci: (agent == Agent::Aci).then(Aci::default),
             endpoint: None,
             architect: None,
             setup: suite.setup,
@@ -59,6 +62,17 @@ impl RunSpec {
             provenance: Provenance::Measured,
             predictions: None,
             submitter: None,
+        }
+    }
+
+    /// The models, and whatever sets the agent apart from a plain `aci`.
+    pub fn default_name(&self) -> String {
+        let models = self.architect.iter().chain(&self.endpoint).map(|it| it.model.as_str());
+        let models = Vec::from_iter(models).join(" + ");
+        let agent = self.aci.map_or(self.agent.to_string(), |aci| aci.changes().join(", "));
+        match (&*models, &*agent) {
+            ("", only) | (only, "") => only.into(),
+            _ => format!("{models} ({agent})"),
         }
     }
 }

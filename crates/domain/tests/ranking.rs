@@ -11,6 +11,7 @@ fn run(name: &str, agent: Agent, tasks: &[Vec<u32>]) -> (Run, Summary) {
         name: name.into(),
         suite: "suite".into(),
         agent,
+        aci: None,
         endpoint: None,
         architect: None,
         setup: setup(),

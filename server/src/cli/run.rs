@@ -4,7 +4,9 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Args, value_parser};
-use domain::{Agent, MAX_REPLICATES, Pause, Run, RunId, RunSpec, RunState, Setup, Suite, Task};
+use domain::{
+    Aci, Agent, MAX_REPLICATES, Pause, Run, RunId, RunSpec, RunState, Setup, Suite, Task, Window,
+};
 use strum::VariantNames;
 
 use super::{
@@ -25,7 +27,7 @@ pub struct Start {
     /// aci or shell with a model; noop, oracle, history or halfway without
     #[arg(long, default_value = "aci", value_parser = agent, value_name = "NAME")]
     agent: Agent,
-    /// The row's name [default: the model's or the baseline's]
+    /// The row's name [default: the model's, with what is unusual about its agent]
     #[arg(long)]
     name: Option<String>,
     #[arg(long, default_value_t = 1, value_name = "K")]
@@ -38,6 +40,8 @@ pub struct Start {
     capacity: Capacity,
     #[command(flatten)]
     setup: SetupOptions,
+    #[command(flatten)]
+    aci: AciOptions,
     #[command(flatten)]
     model: ModelOptions,
 }
@@ -73,6 +77,39 @@ impl SetupOptions {
     }
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Ablations of the aci agent")]
+struct AciOptions {
+    /// The lines that the viewer shows, or the whole file [default: 100]
+    #[arg(long, value_name = "N|all")]
+    window: Option<Window>,
+    /// Keep an edit that adds a syntax error
+    #[arg(long)]
+    no_edit_guard: bool,
+    /// Offer no search tools
+    #[arg(long)]
+    no_search: bool,
+    /// Keep every old result in the conversation
+    #[arg(long)]
+    no_collapse: bool,
+}
+
+impl AciOptions {
+    fn of(&self, agent: Agent) -> Result<Option<Aci>> {
+        let aci = Aci {
+            window: self.window.unwrap_or(Aci::default().window),
+            edit_guard: !self.no_edit_guard,
+            search: !self.no_search,
+            collapse: !self.no_collapse,
+        };
+        ensure!(
+            agent == Agent::Aci || (self.window.is_none() && aci == Aci::default()),
+            "--window, --no-edit-guard, --no-search and --no-collapse are for aci, not {agent}"
+        );
+        Ok((agent == Agent::Aci).then_some(aci))
+    }
+}
+
 impl Start {
     pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
         let Self { agent, replicates, public, .. } = self;
@@ -83,6 +120,7 @@ impl Start {
             (false, false) => bail!("give --endpoint and --model, or a baseline: --agent history"),
             _ => {}
         }
+        let aci = self.aci.of(agent)?;
         let worker = context.worker(&self.capacity).await?;
         let (endpoint, architect, keys) = self.model.connect().await?;
         let unpriced = endpoint.iter().chain(&architect).any(|endpoint| endpoint.prices.is_none());
@@ -91,12 +129,11 @@ impl Start {
             "a cost budget needs each model's prices"
         );
 
-        let models = Vec::from_iter(architect.iter().chain(&endpoint).map(|e| e.model.as_str()));
-        let name = if models.is_empty() { agent.to_string() } else { models.join(" + ") };
         let ids = tasks.iter().map(|task| task.id.clone());
         let only = (tasks.len() < suite.tasks.len()).then(|| ids.collect());
-        let (name, defaults) = (self.name.unwrap_or(name), RunSpec::new(&suite, agent));
-        let spec = RunSpec { name, endpoint, architect, setup, replicates, only, ..defaults };
+        let defaults = RunSpec::new(&suite, agent);
+        let mut spec = RunSpec { aci, endpoint, architect, setup, replicates, only, ..defaults };
+        spec.name = self.name.unwrap_or_else(|| spec.default_name());
 
         // The same command again carries on where it stopped, so nothing is paid for twice.
         for run in store.open_runs().await? {

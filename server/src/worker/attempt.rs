@@ -4,7 +4,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use agent::Interface;
 use anyhow::Result;
-use domain::{Agent, Check, Ending, Event, History, Outcome, Part, Role, Run};
+use domain::{Check, Ending, Event, History, Outcome, Part, Role, Run};
 use futures::FutureExt;
 use protocols::{
     Halt,
@@ -98,8 +98,7 @@ impl Worker {
                     .map_or(programmer.clone(), |endpoint| {
                         llm::Client::new(endpoint, keys.architect, &reach)
                     });
-                let is_shell = run.spec.agent == Agent::Shell;
-                let interface = if is_shell { Interface::Shell } else { Interface::Aci };
+                let interface = Interface::of(&run.spec);
                 Player::Model { interface, architect, programmer }
             }
         });

@@ -43,6 +43,31 @@ async fn a_model_solves_a_task_over_three_rounds_in_every_dialect() {
 }
 
 #[tokio::test]
+async fn ablations_reach_the_model_and_are_recorded_and_named() {
+    let (calc, model) = (Calc::new().await, Model::serve(solver).await);
+    let cases = [
+        (
+            "--window 30 --no-edit-guard",
+            "scripted (window 30, no edit guard)",
+            json!({"window": 30, "edit_guard": false, "search": true, "collapse": true}),
+            "bash open goto scroll create edit search_dir search_file find_file scratchpad submit",
+        ),
+        (
+            "--window ALL --no-search --no-collapse",
+            "scripted (whole file, no search, no collapse)",
+            json!({"window": "all", "edit_guard": true, "search": false, "collapse": false}),
+            "bash open create edit scratchpad submit",
+        ),
+        ("--agent shell", "scripted (shell)", json!(null), "bash submit"),
+    ];
+    for (options, name, aci, tools) in cases {
+        let run = calc.json(&run(&model, &format!("--rounds 1 {options}"))).await.unwrap();
+        assert_eq!((&run["name"], &run["aci"]), (&json!(name), &aci));
+        assert_eq!(model.requests().last().unwrap().tools.join(" "), tools);
+    }
+}
+
+#[tokio::test]
 async fn each_role_has_its_own_model_and_only_the_architect_sees_results() {
     let mut calc = Calc::new().await;
     calc.program.env.push(("THE_KEY", KEY.into()));
@@ -183,6 +208,8 @@ async fn a_wrong_command_names_its_cause_and_queues_nothing() {
         ("show 12 --gamma nan".into(), "above 0"),
         ("show 12".into(), "there is no run 12"),
         (run(&model, "--agent noop"), "takes no --endpoint"),
+        (run(&model, "--agent shell --no-search"), "are for aci, not shell"),
+        (run(&model, "--window 0"), "lines, or all"),
         (run(&model, "--api-key-env NOT_SET"), "is not set"),
         (run(&model, "--prices input=1"), "both input and output"),
         (run(&model, ""), "key"),

@@ -1,28 +1,31 @@
 //! What the model is told about its tools.
 
-use domain::{Budget, Limits};
+use domain::{Budget, Limits, Window};
 use llm::Tool;
 use sandbox::WORKSPACE;
 use serde_json::{Map, json};
 
-use super::{document::WINDOW, output::MAX_LINES, search::MAX_RESULTS};
+use super::{output::MAX_LINES, search::MAX_RESULTS};
 use crate::Interface;
 
-const ACI: &str = "Prefer the search and file tools to their shell equivalents: they number lines \
-                   and keep results short. A relative path starts from the shell's folder. Put \
-                   what you will need later in the scratchpad.";
+const COLLAPSE: &str = " Old results drop out of this conversation as it grows.";
 const SHELL: &str = "Do all your work with bash. Read long files a part at a time.";
 
 pub fn guide(interface: Interface, budget: Budget, limits: Limits) -> String {
     let advice = match interface {
-        Interface::Aci => ACI,
+        Interface::Aci(aci) => &format!(
+            "Prefer the {} tools to their shell equivalents: they number lines{}. A relative path \
+             starts from the shell's folder. Put what you will need later in the scratchpad.",
+            if aci.search { "search and file" } else { "file" },
+            if aci.window == Window::All { "" } else { " and keep results short" },
+        ),
         Interface::Shell => SHELL,
     };
+    let history = if interface.settings().collapse { COLLAPSE } else { "" };
     format!(
         "The code is in {WORKSPACE}, in a container with no network. Nobody will answer \
          questions, so call a tool in every reply, and call submit when you are done. You have \
-         {} replies, and a command may run for {} seconds. Old results drop out of this \
-         conversation as it grows.\n\n{advice}",
+         {} replies, and a command may run for {} seconds.{history}\n\n{advice}",
         budget.steps, limits.command_seconds,
     )
 }
@@ -39,10 +42,10 @@ pub fn offered(interface: Interface, may_edit: bool) -> Vec<Tool> {
         "command = python -c 'import shop; print(shop.__file__)'",
         &[("command", "string", "The command.")],
     )];
-    if interface == Interface::Aci {
-        tools.extend(viewer());
-        tools.extend(editor().into_iter().filter(|_| may_edit));
-        tools.extend(search());
+    if let Interface::Aci(aci) = interface {
+        tools.extend(viewer(aci.window));
+        tools.extend(editor(aci.edit_guard).into_iter().filter(|_| may_edit));
+        tools.extend(search().into_iter().filter(|_| aci.search));
         tools.push(tool(
             "scratchpad",
             "Saves a note. With no note, shows all that you have saved.",
@@ -57,13 +60,18 @@ const FILE: Argument = ("path?", "string", "The file. The open file unless given
 const FOLDER: Argument = ("path?", "string", "The folder. The shell's folder unless given.");
 const TERM: Argument = ("term", "string", "The exact text, not a pattern. Case matters.");
 
-fn viewer() -> [Tool; 3] {
-    [
+fn viewer(window: Window) -> Vec<Tool> {
+    let path = ("path", "string", "The file.");
+    let Window::Lines(lines) = window else {
+        let purpose = "Makes a file the open file, and shows all of its lines, numbered.";
+        return vec![tool("open", purpose, "path = shop/cart.py", &[path])];
+    };
+    vec![
         tool(
             "open",
-            &format!("Makes a file the open file, and shows {WINDOW} of its lines, numbered."),
+            &format!("Makes a file the open file, and shows {lines} of its lines, numbered."),
             "path = shop/cart.py, line = 240",
-            &[("path", "string", "The file."), ("line?", "integer", "A line to bring into view.")],
+            &[path, ("line?", "integer", "A line to bring into view.")],
         ),
         tool(
             "goto",
@@ -80,7 +88,9 @@ fn viewer() -> [Tool; 3] {
     ]
 }
 
-fn editor() -> [Tool; 2] {
+fn editor(guarded: bool) -> [Tool; 2] {
+    let guard =
+        if guarded { " An edit that breaks a Python file's syntax is rolled back." } else { "" };
     [
         tool(
             "create",
@@ -90,9 +100,11 @@ fn editor() -> [Tool; 2] {
         ),
         tool(
             "edit",
-            "Replaces lines start to end, both included, and shows the result. Empty text \
-             deletes them. To insert before a line, set end to start - 1. Later lines are \
-             renumbered. An edit that breaks a Python file's syntax is rolled back.",
+            &format!(
+                "Replaces lines start to end, both included, and shows the result. Empty text \
+                 deletes them. To insert before a line, set end to start - 1. Later lines are \
+                 renumbered.{guard}"
+            ),
             "start = 88, end = 89, text = \"        return round(total, 2)\"",
             &[
                 ("start", "integer", "The first line to replace."),

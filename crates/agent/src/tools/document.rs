@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::output::clip;
 
-pub const WINDOW: usize = 100;
+/// A window of the default size never comes near this.
+const MAX_WINDOW_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
 pub struct Document(pub Vec<u8>);
@@ -22,17 +23,24 @@ impl Document {
     }
 
     /// Where a window starts that should start at `top`, but must be as full as it can.
-    pub fn clamp(&self, top: usize) -> usize {
-        top.min(self.lines().count().saturating_sub(WINDOW))
+    pub fn clamp(&self, top: usize, size: usize) -> usize {
+        top.min(self.lines().count().saturating_sub(size))
     }
 
-    pub fn window(&self, name: &str, top: usize) -> String {
+    pub fn window(&self, name: &str, top: usize, size: usize) -> String {
         let length = self.lines().count();
         if length == 0 {
             return format!("[{name} is empty]");
         }
-        let end = length.min(top + WINDOW);
-        format!("[{name}: lines {} to {end} of {length}]\n{}", top + 1, self.numbered(top..end))
+        let fitting =
+            self.lines().zip(1..).skip(top).take(size).scan(0, |bytes, (line, number)| {
+                *bytes += numbered(number, line).len() + 1;
+                (*bytes <= MAX_WINDOW_BYTES).then_some(())
+            });
+        let end = top + fitting.count();
+        let cut = if end - top < size && end < length { "\n[Use bash to see more.]" } else { "" };
+        let lines = self.numbered(top..end);
+        format!("[{name}: lines {} to {end} of {length}]\n{lines}{cut}", top + 1)
     }
 
     /// Puts `text` in place of lines `start` to `end`, with the line endings found there.

@@ -4,11 +4,7 @@ use std::time::Duration;
 
 use sandbox::{End, Fault, Output, Sandbox, WORKSPACE, quote};
 
-use super::{
-    Desk, Observation, Problem, Word,
-    document::{Document, WINDOW},
-    output,
-};
+use super::{Desk, Observation, Problem, Word, document::Document, output};
 
 const MAX_FILE_BYTES: usize = 8 << 20;
 /// Not cut short by the time budget, so that the last edit of a turn is whole.
@@ -35,14 +31,12 @@ pub struct Cursor {
     pub top: usize,
 }
 
-impl Cursor {
-    /// What follows a line matters more than what precedes it.
-    pub fn near(path: String, line: usize) -> Self {
-        Self { path, top: line.saturating_sub(1 + WINDOW / 6) }
-    }
-}
-
 impl Desk {
+    /// What follows a line matters more than what precedes it.
+    pub(super) fn near(&self, path: String, line: usize) -> Cursor {
+        Cursor { path, top: line.saturating_sub(1 + self.window() / 6) }
+    }
+
     pub(super) async fn show(
         &mut self,
         sandbox: &mut Sandbox,
@@ -61,7 +55,7 @@ impl Desk {
         let absent = r#"[ ! -e "$f" ] || { echo "$f exists. Use open and edit."; exit 1; }"#;
         run(sandbox, &path, absent, &[]).await?;
         let new = Document::default().replaced((1, 0), text)?;
-        if let Some(error) = syntax_error(sandbox, &path, &new).await? {
+        if let Some(error) = self.syntax_error(sandbox, &path, &new).await? {
             return Err(format!("{error}\nThe file was not made. Correct the text.").into());
         }
         self.save(sandbox, &new, Cursor { path, top: 0 }).await
@@ -76,10 +70,10 @@ impl Desk {
     ) -> Result<Observation, Problem> {
         let old = read(sandbox, &path).await?;
         let new = old.replaced((start, end), text)?;
-        let error = syntax_error(sandbox, &path, &new).await?;
+        let error = self.syntax_error(sandbox, &path, &new).await?;
         // A file that is broken already may take several edits to mend.
         if let Some(error) = &error
-            && syntax_error(sandbox, &path, &old).await?.is_none()
+            && self.syntax_error(sandbox, &path, &old).await?.is_none()
         {
             let top = start.saturating_sub(1 + CONTEXT);
             let advice = format!(
@@ -91,9 +85,22 @@ impl Desk {
             );
             return Err(advice.into());
         }
-        let mut saved = self.save(sandbox, &new, Cursor::near(path, start)).await?;
+        let mut saved = self.save(sandbox, &new, self.near(path, start)).await?;
         saved.output.extend(error.map(|error| format!("\n[The file is still broken. {error}]")));
         Ok(saved)
+    }
+
+    async fn syntax_error(
+        &self,
+        sandbox: &mut Sandbox,
+        path: &str,
+        document: &Document,
+    ) -> Result<Option<String>, Problem> {
+        if !(self.aci.edit_guard && (path.ends_with(".py") || path.ends_with(".pyi"))) {
+            return Ok(None);
+        }
+        let ran = tool(sandbox, COMPILE, &document.0, FILE_TIME).await?;
+        Ok((ran.end == SYNTAX_ERROR).then(|| ran.text().trim_end().replace("(, line", "(line")))
     }
 
     async fn save(
@@ -109,8 +116,8 @@ impl Desk {
     }
 
     fn look(&mut self, sandbox: &Sandbox, document: &Document, cursor: Cursor) -> String {
-        let top = document.clamp(cursor.top);
-        let window = document.window(relative(&cursor.path, sandbox.folder()), top);
+        let top = document.clamp(cursor.top, self.window());
+        let window = document.window(relative(&cursor.path, sandbox.folder()), top, self.window());
         self.cursor = Some(Cursor { top, ..cursor });
         window
     }
@@ -136,25 +143,13 @@ pub fn relative<'a>(path: &'a str, folder: &str) -> &'a str {
 
 pub(super) async fn read(sandbox: &mut Sandbox, path: &str) -> Result<Document, Problem> {
     let script = format!(
-        r#"[ -f "$f" ] || {{ echo "$f is not a file. Look for it with find_file."; exit 1; }}
+        r#"[ -f "$f" ] || {{ echo "$f is not a file. Check the path."; exit 1; }}
         head -c {} -- "$f""#,
         MAX_FILE_BYTES + 1,
     );
     let bytes = run(sandbox, path, &script, &[]).await?.whole();
     let too_large = || format!("{path} is over {} MiB. Use bash on it.", MAX_FILE_BYTES >> 20);
     Ok(Document(bytes.ok_or_else(too_large)?))
-}
-
-async fn syntax_error(
-    sandbox: &mut Sandbox,
-    path: &str,
-    document: &Document,
-) -> Result<Option<String>, Problem> {
-    if !(path.ends_with(".py") || path.ends_with(".pyi")) {
-        return Ok(None);
-    }
-    let ran = tool(sandbox, COMPILE, &document.0, FILE_TIME).await?;
-    Ok((ran.end == SYNTAX_ERROR).then(|| ran.text().trim_end().replace("(, line", "(line")))
 }
 
 async fn run(

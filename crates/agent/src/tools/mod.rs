@@ -8,12 +8,13 @@ mod search;
 
 use std::time::Duration;
 
+use domain::{Aci, Window};
 use sandbox::{Fault, Sandbox};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::catalog::{guide, offered};
-use self::{document::WINDOW, files::Cursor};
+use self::files::Cursor;
 
 const MAX_NOTES_BYTES: usize = 8 << 10;
 /// Lines that stay in view across a scroll.
@@ -98,13 +99,17 @@ impl From<String> for Problem {
     }
 }
 
-#[derive(Default)]
 pub struct Desk {
+    aci: Aci,
     cursor: Option<Cursor>,
     notes: String,
 }
 
 impl Desk {
+    pub fn new(aci: Aci) -> Self {
+        Self { aci, cursor: None, notes: String::new() }
+    }
+
     pub async fn run(
         &mut self,
         action: Action,
@@ -134,17 +139,18 @@ impl Desk {
                 return Ok(Observation { output, error: !ran.succeeded(), edited: None });
             }
             Action::Open { path, line } => {
-                let cursor = Cursor::near(files::resolve(sandbox, &path), line.unwrap_or(1));
+                let cursor = self.near(files::resolve(sandbox, &path), line.unwrap_or(1));
                 self.show(sandbox, cursor).await?
             }
             Action::Goto { line } => {
-                self.show(sandbox, Cursor::near(self.cursor()?.path, line)).await?
+                self.show(sandbox, self.near(self.cursor()?.path, line)).await?
             }
             Action::Scroll { direction } => {
                 let Cursor { path, top } = self.cursor()?;
+                let step = self.window().saturating_sub(OVERLAP).max(1);
                 let top = match direction {
-                    Direction::Up => top.saturating_sub(WINDOW - OVERLAP),
-                    Direction::Down => top + WINDOW - OVERLAP,
+                    Direction::Up => top.saturating_sub(step),
+                    Direction::Down => top.saturating_add(step),
                 };
                 self.show(sandbox, Cursor { path, top }).await?
             }
@@ -163,6 +169,14 @@ impl Desk {
             Action::Scratchpad { note } => self.note(note.as_deref().unwrap_or_default().trim())?,
         };
         Ok(output.into())
+    }
+
+    /// In lines.
+    fn window(&self) -> usize {
+        match self.aci.window {
+            Window::Lines(lines) => lines.get().into(),
+            Window::All => usize::MAX,
+        }
     }
 
     fn cursor(&self) -> Result<Cursor, String> {

@@ -5,15 +5,15 @@ use crate::{Setup, check, every_dialect};
 
 const OK: &str = "[It succeeded, with no output.]";
 
-fn open(path: &str) -> Reply {
+pub fn open(path: &str) -> Reply {
     Reply::call("open", json!({"path": path}))
 }
 
-fn create(path: &str, text: &str) -> Reply {
+pub fn create(path: &str, text: &str) -> Reply {
     Reply::call("create", json!({"path": path, "text": text}))
 }
 
-fn edit(start: usize, end: usize, text: &str) -> Reply {
+pub fn edit(start: usize, end: usize, text: &str) -> Reply {
     Reply::call("edit", json!({"start": start, "end": end, "text": text}))
 }
 
@@ -65,7 +65,7 @@ async fn the_viewer_shows_a_window_that_moves() {
 async fn what_cannot_be_viewed_gets_advice() {
     let steps = [
         (Reply::bash("mkfifo pipe; head -c 9M /dev/zero >big; printf %09999d 0 >wide"), OK),
-        (open("missing.py"), "/workspace/missing.py is not a file…find_file."),
+        (open("missing.py"), "/workspace/missing.py is not a file. Check the path."),
         (open("pipe"), "…is not a file…"),
         (open("."), "…is not a file…"),
         (open("big"), "…over 8 MiB. Use bash…"),

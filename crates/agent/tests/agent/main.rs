@@ -1,5 +1,6 @@
 //! Whole turns: a scripted model, over real HTTP, in a real container.
 
+mod ablations;
 mod endings;
 mod files;
 mod history;
@@ -40,7 +41,7 @@ struct Setup {
 impl Default for Setup {
     fn default() -> Self {
         Self {
-            interface: Interface::Aci,
+            interface: Interface::Aci(domain::Aci::default()),
             may_edit: true,
             endpoint: Endpoint::default(),
             budget: Budget::default(),

@@ -9,7 +9,7 @@ async fn each_interface_offers_its_own_tools_with_examples() {
     let viewing = "open goto scroll search_dir search_file find_file scratchpad";
     let cases = [
         (Interface::Shell, true, "bash submit".to_owned()),
-        (Interface::Aci, false, format!("bash {viewing} submit")),
+        (Interface::Aci(domain::Aci::default()), false, format!("bash {viewing} submit")),
     ];
     for (interface, may_edit, names) in cases {
         let create = Reply::call("create", json!({"path": "a"}));

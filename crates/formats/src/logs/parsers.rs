@@ -40,7 +40,11 @@ pub fn find(name: &str, command: &str) -> Option<Parser> {
         "karma" => Code(reporters::karma),
         "maven" => Code(reporters::maven),
         "micropython_test" => Lines(&[r"^(?<status>pass|FAIL|skip)\s+(?<name>.+)"]),
-        "minitest" => Lines(&[r"^(?<name>.+)\. .*=.*(?<status>[.FE])"]),
+        "minitest" => Lines(&[
+            r"^(?<name>.+)\. .*=.*(?<status>[.FE])",
+            // Or the point in a skipped test's duration would be read as its pass.
+            r"^(?<name>.+)\. .*= (?<status>S)$",
+        ]),
         "phpunit" => Code(reporters::phpunit),
         "redis" => Lines(&[
             r"^\[(?<status>ok|skip|ignore)\]:\s(?<name>.+?)(\s\(\d+\s*m?s\))?$",
@@ -65,7 +69,7 @@ fn outcome(status: &str) -> Option<TestOutcome> {
         }
         "FAILED" | "FAIL" | "failed" | "FAILURE" | "not ok" | "err" | "F" | "✕" | "✖" | "✘"
         | "×" => TestOutcome::Failed,
-        "SKIPPED" | "SKIP" | "skip" | "ignore" | "O" | "○" | "↓" | "↩" => {
+        "SKIPPED" | "SKIP" | "skip" | "ignore" | "O" | "S" | "○" | "↓" | "↩" => {
             TestOutcome::Skipped
         }
         "ERROR" | "ERR" | "E" => TestOutcome::Error,

@@ -1,7 +1,10 @@
 //! Other languages' runners that spread a result over several lines.
 
 use domain::Broken;
-use quick_xml::events::{BytesStart, Event};
+use quick_xml::{
+    XmlVersion,
+    events::{BytesStart, Event},
+};
 
 use super::parsers::{Results, pattern};
 
@@ -37,7 +40,7 @@ pub fn gradle(log: &str, results: &mut Results) -> Result<(), Broken> {
 /// `--testdox`: marked tests under a heading `Title (Class)`.
 pub fn phpunit(log: &str, results: &mut Results) -> Result<(), Broken> {
     let heading = pattern(r"^(\w.+) \(.+\)$");
-    // The datasets' name for a class outside any namespace, whose heading has no brackets.
+    // The package's name for a class outside any namespace, whose heading has no brackets.
     let mut class = "None";
     for line in log.lines() {
         if let Some(found) = heading.captures(line) {
@@ -81,24 +84,32 @@ pub fn doctest(log: &str, results: &mut Results) -> Result<(), Broken> {
     let mut reader = quick_xml::Reader::from_str(&log[start..]);
     reader.config_mut().expand_empty_elements = true;
     let attribute = |tag: &BytesStart, name: &str| {
-        let value = || Some(tag.try_get_attribute(name).ok()??.unescape_value().ok()?.into_owned());
+        let value = || {
+            Some(
+                tag.try_get_attribute(name)
+                    .ok()??
+                    .normalized_value(XmlVersion::Implicit1_0)
+                    .ok()?
+                    .into_owned(),
+            )
+        };
         value().ok_or(Broken::NoReport)
     };
     let (mut case, mut open, mut failures) = (String::new(), Vec::new(), 0);
     loop {
         match reader.read_event().map_err(|_| Broken::NoReport)? {
             Event::Start(tag) => match tag.name().as_ref() {
-                b"TestCase" => case = attribute(&tag, "name")?,
-                b"SubCase" => open.push((attribute(&tag, "name")?, failures)),
-                b"Expression" if attribute(&tag, "success")? != "true" => failures += 1,
+                "TestCase" => case = attribute(&tag, "name")?,
+                "SubCase" => open.push((attribute(&tag, "name")?, failures)),
+                "Expression" if attribute(&tag, "success")? != "true" => failures += 1,
                 _ => {}
             },
-            Event::End(tag) if tag.name().as_ref() == b"SubCase" => {
+            Event::End(tag) if tag.name().as_ref() == "SubCase" => {
                 let (name, before) = open.pop().ok_or(Broken::NoReport)?;
                 let status = if failures == before { "PASSED" } else { "FAILED" };
                 results.record(&format!("{case} > {name}"), status)?;
             }
-            Event::End(tag) if tag.name().as_ref() == b"doctest" => return Ok(()),
+            Event::End(tag) if tag.name().as_ref() == "doctest" => return Ok(()),
             Event::Eof => return Err(Broken::NoReport),
             _ => {}
         }
