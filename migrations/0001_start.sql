@@ -26,6 +26,14 @@ CREATE TABLE test_results (
     report BLOB NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- The images that Longhaul pulled, and so may remove.
+CREATE TABLE images (
+    name TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
+    bytes INTEGER NOT NULL,
+    used INTEGER NOT NULL
+) STRICT;
+
 -- A worker's row is its lease on all that names it.
 CREATE TABLE workers (
     id TEXT PRIMARY KEY,

@@ -23,6 +23,8 @@ pub struct Settings {
 
     pub workers: NonZeroUsize,
     pub min_free_mb: u64,
+    /// For the images that Longhaul pulls for tasks.
+    pub image_budget_mb: u64,
 
     pub registration: Registration,
     /// Whether a submitter's run waits for an admin.
@@ -67,6 +69,7 @@ impl Default for Settings {
             trusted_proxies: Vec::new(),
             workers: NonZeroUsize::new(cores.clamp(2, 8)).expect("it is at least 2"),
             min_free_mb: 256,
+            image_budget_mb: 50 << 10,
             registration: Registration::Closed,
             approval: true,
             max_open_runs: 3,

@@ -1,15 +1,17 @@
 //! Finding and building images.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
 
 use bollard::{
     errors::Error,
-    models::{ContainerConfig, ContainerCreateBody, HostConfig},
+    models::{ContainerConfig, ContainerCreateBody, CreateImageInfo, HostConfig},
     query_parameters::{
-        CommitContainerOptions, CreateImageOptions, InspectImageOptions, TagImageOptions,
+        CommitContainerOptions, CreateImageOptions, InspectImageOptions, RemoveImageOptions,
+        TagImageOptions,
     },
 };
 use futures::TryStreamExt;
+use tokio::sync::watch;
 
 use crate::{Docker, Fault, Output, channel::Channel, session::Container};
 
@@ -19,8 +21,13 @@ const BASE_UPSTREAM: &str = "python:3.11-slim-bookworm";
 impl Docker {
     /// The id of an image that the engine already has.
     pub async fn image(&self, name: &str) -> Result<Option<String>, Fault> {
+        Ok(self.image_with_size(name).await?.map(|(id, _)| id))
+    }
+
+    /// The size is in bytes, and includes layers that other images share.
+    pub async fn image_with_size(&self, name: &str) -> Result<Option<(String, u64)>, Fault> {
         match self.api.inspect_image(name, None::<InspectImageOptions>).await {
-            Ok(image) => Ok(image.id),
+            Ok(image) => Ok(image.id.map(|id| (id, image.size.unwrap_or(0) as u64))),
             Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
             Err(error) => Err(error.into()),
         }
@@ -28,6 +35,14 @@ impl Docker {
 
     /// The id of an image, which is pulled if the engine lacks it.
     pub async fn pull(&self, name: &str) -> Result<String, Fault> {
+        self.pull_watched(name, &watch::Sender::default()).await
+    }
+
+    pub async fn pull_watched(
+        &self,
+        name: &str,
+        progress: &watch::Sender<Pulling>,
+    ) -> Result<String, Fault> {
         if let Some(id) = self.image(name).await? {
             return Ok(id);
         }
@@ -40,12 +55,24 @@ impl Docker {
         let tag = (!tagged).then(|| "latest".into());
         let options =
             CreateImageOptions { from_image: Some(source.into()), tag, ..Default::default() };
-        let pull = self.api.create_image(Some(options), None, None).try_for_each(async |_| Ok(()));
+        let pull = self.api.create_image(Some(options), None, None).try_for_each(|news| {
+            progress.send_modify(|pulling| pulling.update(news));
+            std::future::ready(Ok(()))
+        });
         pull.await.map_err(|e| Fault(format!("the image {name} cannot be pulled: {e}{fix}")))?;
         if name == BASE_IMAGE {
             self.tag(source, name).await?;
         }
         self.image(name).await?.ok_or_else(|| Fault(format!("the image {name} is missing")))
+    }
+
+    /// Removes a name, and the image with its last one. False while a container uses the image.
+    pub async fn remove_image(&self, name: &str) -> Result<bool, Fault> {
+        match self.api.remove_image(name, None::<RemoveImageOptions>, None).await {
+            Ok(_) | Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(true),
+            Err(Error::DockerResponseServerError { status_code: 409, .. }) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub async fn tag(&self, image: &str, name: &str) -> Result<(), Fault> {
@@ -65,6 +92,45 @@ impl Docker {
         let (id, stream) = self.launch(body).await?;
         let container = Container { engine: Arc::new(self.clone()), id };
         Ok(Builder { api: self.api.clone(), container, shell: Channel::open(stream).await })
+    }
+}
+
+/// How far a pull has come.
+#[derive(Default)]
+pub struct Pulling {
+    layers: HashMap<String, Layer>,
+}
+
+#[derive(Default)]
+struct Layer {
+    downloaded: i64,
+    size: i64,
+    unpacked: bool,
+}
+
+impl Pulling {
+    fn update(&mut self, news: CreateImageInfo) {
+        // Only news of a layer has both.
+        let Some((id, detail)) = news.id.zip(news.progress_detail) else { return };
+        let layer = self.layers.entry(id).or_default();
+        match news.status.as_deref() {
+            Some("Downloading") => {
+                layer.downloaded = detail.current.unwrap_or(0);
+                layer.size = detail.total.unwrap_or(0);
+            }
+            Some("Download complete") => layer.downloaded = layer.downloaded.max(layer.size),
+            Some("Pull complete" | "Already exists") => layer.unpacked = true,
+            _ => {}
+        }
+    }
+}
+
+impl fmt::Display for Pulling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let layers = || self.layers.values();
+        let megabytes = layers().map(|layer| layer.downloaded).sum::<i64>() >> 20;
+        let ready = layers().filter(|layer| layer.unpacked).count();
+        write!(f, "{megabytes} MB downloaded, {ready} of {} layers ready", self.layers.len())
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::io::AsyncWrite;
 pub use channel::quote;
 pub use docker::{Docker, Owner};
 pub use files::{Snapshot, read_entry};
-pub use images::{BASE_IMAGE, Builder};
+pub use images::{BASE_IMAGE, Builder, Pulling};
 pub use output::{End, Output};
 pub use session::{Sandbox, Spec, Starting};
 

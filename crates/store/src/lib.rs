@@ -3,6 +3,7 @@
 mod blobs;
 mod choices;
 mod credentials;
+mod images;
 mod keys;
 mod lease;
 mod queue;
@@ -33,6 +34,7 @@ use sqlx::{
 };
 
 pub use credentials::{Credential, Purpose};
+pub use images::PulledImage;
 pub use keys::Keys;
 pub use lease::{Lease, LeaseLost, Release};
 pub use redact::redact;
@@ -99,11 +101,21 @@ impl Store {
 }
 
 async fn lock(folder: &Path, name: &str) -> Result<fs::File> {
+    wait_for(lock_file(folder, name)?, fs::File::try_lock).await
+}
+
+fn lock_file(folder: &Path, name: &str) -> Result<fs::File> {
     fs::create_dir_all(folder.join("locks"))?;
-    let file = fs::File::create(folder.join("locks").join(name))?;
+    Ok(fs::File::create(folder.join("locks").join(name))?)
+}
+
+async fn wait_for(
+    file: fs::File,
+    try_lock: fn(&fs::File) -> Result<(), fs::TryLockError>,
+) -> Result<fs::File> {
     // Polled, since a thread that blocks on the lock could not be cancelled.
     loop {
-        match file.try_lock() {
+        match try_lock(&file) {
             Err(fs::TryLockError::WouldBlock) => {
                 tokio::time::sleep(Duration::from_millis(20)).await
             }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use domain::{Budget, Issue, Limits, Protocol, Setup, Source, Suite, Task, is_plain_path};
 use serde::Deserialize;
 
-/// The name of the suite that is built in.
+/// The suite that a new server starts with.
 pub const STARTER: &str = "starter";
 /// The agent gets a repository, and patches are applied with these.
 const INSTALL_GIT: &str = "hash git patch || \
@@ -68,11 +68,11 @@ struct SourceEntry {
     oracle: Option<String>,
 }
 
-/// Reads a suite file, a folder with a `suite.toml`, or the built-in suite by its name.
+/// Reads a suite file, a folder with a `suite.toml`, or a built-in suite by its name.
 pub fn load(source: &Path, name: Option<&str>) -> Result<Suite> {
     let path = if source.is_dir() { source.join("suite.toml") } else { source.into() };
-    if source == Path::new(STARTER) && !path.exists() {
-        return starter(name);
+    if let Some(text) = source.to_str().and_then(built_in).filter(|_| !path.exists()) {
+        return parse(text, Path::new(""), name);
     }
     let read = || {
         let mut text = String::new();
@@ -83,8 +83,13 @@ pub fn load(source: &Path, name: Option<&str>) -> Result<Suite> {
     read().with_context(|| format!("cannot read the suite file {}", path.display()))
 }
 
-pub fn starter(name: Option<&str>) -> Result<Suite> {
-    parse(include_str!("../starter.toml"), Path::new(""), name)
+/// The file of a suite that is built in.
+pub fn built_in(name: &str) -> Option<&'static str> {
+    match name {
+        STARTER => Some(include_str!("../starter.toml")),
+        "starter-issues" => Some(include_str!("../starter-issues.toml")),
+        _ => None,
+    }
 }
 
 /// Git paths are relative to `folder`. A `name` replaces the file's own.
@@ -203,7 +208,7 @@ fn source(entry: SourceEntry, folder: &Path) -> Result<Source> {
 }
 
 /// Names stand in URLs and on command lines as they are.
-fn check_name(name: &str) -> Result<()> {
+pub(crate) fn check_name(name: &str) -> Result<()> {
     ensure!(
         name.len() <= 200
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())

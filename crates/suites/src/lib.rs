@@ -1,5 +1,6 @@
 //! Suite files, the code that they name, and the images that their tests run in.
 
+pub mod dataset;
 mod environment;
 mod file;
 mod git;
@@ -11,7 +12,7 @@ use domain::{History, MAX_TREE_BYTES, Source};
 use sandbox::Docker;
 
 pub use environment::{build_environment, restore_environment};
-pub use file::{STARTER, load, parse, starter};
+pub use file::{STARTER, built_in, load, parse};
 
 /// Fetches every code state of a task. None of its code runs.
 pub async fn fetch(source: &Source, docker: &Docker) -> Result<History> {

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod add;
 mod endpoint;
 mod manage;
 mod print;
@@ -17,6 +18,8 @@ use domain::{Pause, Run, RunId, RunState, Suite};
 use store::Store;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
+
+pub(crate) use progress::say;
 
 use crate::{settings::Settings, worker::Worker};
 
@@ -137,16 +140,14 @@ impl Context {
         run.with_context(|| format!("there is no run {id} in {}", self.store.folder().display()))
     }
 
-    /// The starter suite is added when it is first named.
+    /// A built-in suite is added when it is first named.
     async fn suite(&self, name: &str) -> Result<Suite> {
         if let Some(suite) = self.store.suite(name).await? {
             return Ok(suite);
         }
-        anyhow::ensure!(
-            name == suites::STARTER,
-            "there is no suite {name:?}: see `longhaul suite list`"
-        );
-        let suite = suites::starter(None)?;
+        let text = suites::built_in(name)
+            .with_context(|| format!("there is no suite {name:?}: see `longhaul suite list`"))?;
+        let suite = suites::parse(text, "".as_ref(), None)?;
         self.store.put_suite(&suite).await?;
         Ok(suite)
     }

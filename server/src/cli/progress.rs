@@ -65,6 +65,7 @@ impl Bars {
                 Some(Event::Retry { cause, wait_ms }) => {
                     format!("retrying in {:.1} s: {cause}", wait_ms as f64 / 1000.0)
                 }
+                Some(Event::Note { text, .. }) => text,
                 _ => status(trial),
             };
             self.tell(&bar, format!("{}: {doing}", trial.task));
@@ -80,6 +81,27 @@ impl Bars {
             }
             bar.set_message(message);
         }
+    }
+}
+
+/// The files of a download, one after another.
+pub struct Download(ProgressBar);
+
+impl Default for Download {
+    fn default() -> Self {
+        Self(bar(0, "{bar:24} {bytes}/{total_bytes} {wide_msg}"))
+    }
+}
+
+impl Download {
+    pub fn show(&self, file: &str, bytes: u64, size: Option<u64>) {
+        let (Self(bar), file) = (self, harmless(file));
+        if bar.message() != file {
+            bar.suspend(|| say(&format!("Downloading {file}")));
+            bar.set_message(file);
+        }
+        bar.set_length(size.unwrap_or(bytes));
+        bar.set_position(bytes);
     }
 }
 

@@ -48,7 +48,7 @@ pub struct Start {
 
 #[derive(Args)]
 #[command(next_help_heading = "Setup (the suite's by default; only equal setups rank together)")]
-struct SetupOptions {
+pub(super) struct SetupOptions {
     #[arg(long, value_name = "N")]
     rounds: Option<u32>,
     /// Replies for each role in a round
@@ -66,7 +66,7 @@ struct SetupOptions {
 }
 
 impl SetupOptions {
-    fn over(&self, mut setup: Setup) -> Result<Setup> {
+    pub(super) fn over(&self, mut setup: Setup) -> Result<Setup> {
         setup.rounds = self.rounds.unwrap_or(setup.rounds);
         setup.budget.steps = self.max_steps.unwrap_or(setup.budget.steps);
         setup.budget.tokens = self.max_tokens.unwrap_or(setup.budget.tokens);

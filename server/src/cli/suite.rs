@@ -1,4 +1,4 @@
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -6,18 +6,13 @@ use domain::{Brief, Check, Suite, Task};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{Capacity, Context, INTERRUPTED, interrupted, print::table, progress::Bars};
+use super::{Capacity, Context, INTERRUPTED, add::Add, interrupted, print::table, progress::Bars};
 use crate::worker::REPEATS;
 
 #[derive(Subcommand)]
 pub enum SuiteCommand {
-    /// Add a suite file, or `starter`. A suite of the same name is replaced, and its runs stay
-    Add {
-        source: PathBuf,
-        /// In place of the name in the file
-        #[arg(long)]
-        name: Option<String>,
-    },
+    /// Add a suite file or a dataset. A suite of the same name is replaced, and its runs stay
+    Add(Add),
     /// List the suites
     List,
     /// Run each task's base and oracle repeatedly, and freeze its target tests
@@ -33,14 +28,7 @@ pub enum SuiteCommand {
 impl SuiteCommand {
     pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
         match self {
-            Self::Add { source, name } => {
-                let suite = suites::load(&source, name.as_deref())?;
-                context.store.put_suite(&suite).await?;
-                let (name, tasks) = (&suite.name, suite.tasks.len());
-                context.print(&describe(context, &suite).await?, || {
-                    format!("Added {name} (tasks: {tasks}). Try: longhaul suite check {name}")
-                })?;
-            }
+            Self::Add(add) => add.execute(context).await?,
             Self::List => list(context).await?,
             Self::Check { name, repeats, capacity } => {
                 return check(context, &context.suite(&name).await?, repeats, &capacity).await;
@@ -50,7 +38,7 @@ impl SuiteCommand {
     }
 }
 
-async fn describe(context: &Context, suite: &Suite) -> Result<Value> {
+pub(super) async fn describe(context: &Context, suite: &Suite) -> Result<Value> {
     let status = context.store.suite_status(suite).await?;
     let task = |(task, check): (&Task, Option<Brief>)| json!({"id": task.id, "check": check});
     Ok(json!({

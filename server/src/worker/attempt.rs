@@ -54,6 +54,7 @@ impl Worker {
     async fn play(&self, lease: &Lease) -> Result<Ending, Halt> {
         let Lease { run, task, .. } = lease;
         let (store, docker) = (&self.store, self.docker().await?);
+        let _image = self.hold_image(task).await?;
         let environment = |error| Halt::Fault(Part::Environment, format!("{error:#}"));
         let frozen = match lease.frozen().await? {
             Some(frozen) => frozen,

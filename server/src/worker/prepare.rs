@@ -29,7 +29,7 @@ impl Worker {
 
     /// Fetches, builds and checks a task, and stores the verdict in place of any earlier one.
     pub async fn check(&self, task: &Task, limits: Limits, repeats: u32) -> Result<Check> {
-        let docker = self.docker().await?;
+        let (docker, _image) = (self.docker().await?, self.hold_image(task).await?);
         let (history, (image, environment)) = tokio::try_join!(
             suites::fetch(&task.source, docker),
             suites::build_environment(docker, task)

@@ -1,0 +1,126 @@
+//! Files of rows: parquet, a JSON array, or JSON Lines.
+
+use std::{fs::File, io::Read, panic, path::Path, sync::LazyLock};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bytes::Bytes;
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use regex::bytes::Regex;
+use serde_json::value::RawValue;
+
+use super::Record;
+
+/// A file is held in memory while it is read.
+const MAX_BYTES: u64 = 1 << 30;
+const PARQUET: &[u8] = b"PAR1";
+/// Best first, for a folder that has a split in several forms.
+const EXTENSIONS: [&str; 3] = ["parquet", "jsonl", "json"];
+
+/// By its start, since TOML can begin with `[` too, or else by its name.
+pub fn holds_rows(path: &Path) -> bool {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(PAR1|\u{feff}?\s*(\{|\[\s*[{\]]))").expect("it is ours"));
+    let mut start = Vec::new();
+    // A pipe can be read only once.
+    let read = path.is_file().then(|| File::open(path)?.take(1024).read_to_end(&mut start));
+    read.is_some() && START.is_match(&start)
+        || EXTENSIONS.iter().any(|extension| has_extension(path, extension))
+}
+
+fn has_extension(path: impl AsRef<Path>, extension: &str) -> bool {
+    path.as_ref().extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+/// Whether a file or folder is named as `test`, `test.parquet` and `test-00000-of-00002` are.
+pub fn is_split(name: &str, split: &str) -> bool {
+    let name = name.to_lowercase();
+    let rest = name.strip_prefix(split);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.') || rest.starts_with("-0"))
+}
+
+/// Those of a dataset's files that hold one split, in order.
+pub fn of_split(mut paths: Vec<String>, split: &str) -> Result<Vec<String>> {
+    paths.sort();
+    let saved = paths.iter().any(|path| has_extension(path, "arrow"));
+    ensure!(!saved, "it is in Arrow form, which is not read: save it with `to_parquet`");
+    paths.retain(|path| EXTENSIONS.iter().any(|extension| has_extension(path, extension)));
+    for extension in EXTENSIONS {
+        let mut chosen = paths.clone();
+        chosen.retain(|path| path.split('/').any(|part| is_split(part, split)));
+        chosen.retain(|path| has_extension(path, extension));
+        if !chosen.is_empty() {
+            return Ok(chosen);
+        }
+    }
+    ensure!(!paths.is_empty(), "it has no suite.toml, task.yaml, or parquet or JSON file");
+    paths.truncate(10);
+    bail!("it has no file of the split {split:?}, which --split sets, among {}", paths.join(", "))
+}
+
+pub fn check_size(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MAX_BYTES, "it is over {} MB", MAX_BYTES >> 20);
+    Ok(())
+}
+
+pub fn bytes(path: &Path) -> Result<Vec<u8>> {
+    let (file, mut data) = (File::open(path)?, Vec::new());
+    check_size(file.metadata()?.len())?;
+    file.take(MAX_BYTES + 1).read_to_end(&mut data)?;
+    check_size(data.len() as u64)?;
+    Ok(data)
+}
+
+pub fn text(data: &[u8]) -> Result<&str> {
+    Ok(str::from_utf8(data).context("it is not UTF-8 text")?.trim_start_matches('\u{feff}'))
+}
+
+pub fn read(path: &Path) -> Result<Vec<Record>> {
+    let name = path.display().to_string();
+    let records = bytes(path).and_then(|data| parse(&name, data.into()));
+    records.with_context(|| format!("cannot read {name}"))
+}
+
+pub fn parse(name: &str, data: Bytes) -> Result<Vec<Record>> {
+    if data.starts_with(PARQUET) {
+        // The row reader asserts what a damaged file can break.
+        let rows = panic::catch_unwind(|| parquet(name, data));
+        return rows.unwrap_or(Err(anyhow!("its reader failed"))).context("it is damaged parquet");
+    }
+    let text = text(&data)?;
+    ensure!(
+        !text.starts_with("version https://git-lfs"),
+        "it is a Git LFS pointer: run `git lfs pull` for the data"
+    );
+    json(name, text)
+}
+
+fn parquet(name: &str, data: Bytes) -> Result<Vec<Record>> {
+    let file = SerializedFileReader::new(data)?;
+    let rows = file.get_row_iter(None)?.zip(1..).map(|(row, number)| {
+        Ok(Record { place: format!("{name}, row {number}"), row: Ok(row?.to_json_value()) })
+    });
+    rows.collect()
+}
+
+fn json(name: &str, text: &str) -> Result<Vec<Record>> {
+    let rows: Vec<&str> = if text.trim_start().starts_with('[') {
+        serde_json::from_str::<Vec<&RawValue>>(text)?.into_iter().map(RawValue::get).collect()
+    } else if let Ok(only) = serde_json::from_str::<&RawValue>(text) {
+        vec![only.get()]
+    } else {
+        text.lines().filter(|line| !line.trim().is_empty()).collect()
+    };
+    let (mut line, mut counted) = (1, 0);
+    let record = |(row, number): (&str, usize)| {
+        let start = row.as_ptr().addr() - text.as_ptr().addr();
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        // The parser counts lines from the row's start, which would mislead.
+        let damaged = |error: serde_json::Error| {
+            anyhow!("it is not JSON: {}", error.to_string().replace(" line 1 column", " column"))
+        };
+        let place = format!("{name}, line {line}, row {number}");
+        Record { place, row: serde_json::from_str(row).map_err(damaged) }
+    };
+    Ok(rows.into_iter().zip(1..).map(record).collect())
+}
