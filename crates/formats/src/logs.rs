@@ -80,7 +80,7 @@ fn read(instance: &Instance, log: &str) -> Result<BTreeMap<String, TestOutcome>,
         outcomes = parser.read(log)?;
     }
     let failure = outcomes.values().any(|outcome| matches!(outcome, Failed | Error));
-    match exit_code(log).filter(|&code| code != 0) {
+    match failing_exit_code(log) {
         Some(code) if outcomes.is_empty() => Err(Broken::Status(code)),
         None if outcomes.is_empty() => Err(Broken::NoReport),
         Some(_) if !failure => Err(Broken::Contradiction),
@@ -94,10 +94,11 @@ fn between_markers(text: &str) -> Option<&str> {
     Some(rest.rsplit_once(END)?.0)
 }
 
-/// The last one, which the script printed after the tests had ended.
-fn exit_code(log: &str) -> Option<i32> {
-    let (_, rest) = log.rsplit_once(EXIT_CODE)?;
-    rest.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+/// Any that is not zero, so that tests cannot hide the script's by printing their own.
+fn failing_exit_code(log: &str) -> Option<i32> {
+    let number =
+        |rest: &str| rest.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+    log.split(EXIT_CODE).skip(1).filter_map(number).find(|&code| code != 0)
 }
 
 fn passes(outcome: TestOutcome) -> bool {
