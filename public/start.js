@@ -57,5 +57,6 @@ async function refresh() {
 
 await hydrate(document);
 if (document.querySelector(".trajectory")) await import("./trajectory.js");
+if (document.querySelector("[data-in-place]")) await import("./forms.js");
 document.body.dataset.ready = "";
 refresh();

@@ -1,5 +1,6 @@
 //! The pieces that pages share. Their styles are in `style/3-parts.css`.
 
+use domain::Origin;
 use leptos::prelude::*;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
@@ -15,6 +16,10 @@ pub enum Tone {
 
 pub fn tag(tone: Tone, text: impl Into<String>) -> AnyView {
     view! { <span class=format!("tag {tone}")>{text.into()}</span> }.into_any()
+}
+
+pub fn standing(origin: &Origin) -> AnyView {
+    tag(if origin.verified { Tone::Good } else { Tone::Warn }, origin.standing())
 }
 
 pub fn notice(tone: Tone, text: impl Into<String>) -> AnyView {

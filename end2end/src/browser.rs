@@ -114,6 +114,10 @@ impl Browser {
         Ok(self.find(Locator::Css(selector)).await?.click().await?)
     }
 
+    pub async fn fill(&self, selector: &str, text: &str) -> Result<()> {
+        Ok(self.find(Locator::Css(selector)).await?.send_keys(text).await?)
+    }
+
     /// Clicks what leads to another page, and waits until that is ready.
     pub async fn follow(&self, selector: &str) -> Result<()> {
         self.eval("window.left = true").await?;

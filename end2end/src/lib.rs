@@ -2,10 +2,12 @@
 
 mod browser;
 pub mod generate;
+mod person;
 mod program;
 mod site;
 pub mod story;
 
 pub use browser::{Browser, Scheme};
+pub use person::{Answer, Person, fill};
 pub use program::{Ended, Program, shell};
 pub use site::Site;

@@ -1,8 +1,11 @@
 use anyhow::{Result, ensure};
 use domain::UserRole;
+use longhaul::settings::Settings;
 use store::{Purpose, Store};
 use tempfile::TempDir;
 use tokio::{net::TcpListener, task::JoinHandle};
+
+use crate::Person;
 
 /// The real pages over an empty data folder, with no worker.
 pub struct Site {
@@ -16,15 +19,17 @@ pub struct Site {
 
 impl Site {
     pub async fn start() -> Result<Self> {
-        #[allow(deprecated, reason = "reqwest wants a provider, though nothing here uses TLS")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        Self::with(Settings::default()).await
+    }
+
+    pub async fn with(settings: Settings) -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        let router = longhaul::web::router(Store::open(folder.path()).await?, Default::default());
+        let router = longhaul::web::router(Store::open(folder.path()).await?, settings);
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         Ok(Self {
             store: Store::open(folder.path()).await?,
             origin: format!("http://{}", listener.local_addr()?),
-            client: reqwest::Client::builder().no_proxy().build()?,
+            client: llm::http().redirect(Default::default()).no_proxy().build()?,
             server: tokio::spawn(axum::serve(listener, router).into_future()),
             _folder: folder,
         })
@@ -42,6 +47,14 @@ impl Site {
     pub async fn user(&self, name: &str, role: UserRole) -> Result<String> {
         self.store.create_user(name, role, None).await?;
         Ok(self.store.issue(Purpose::ApiToken, Some(name), "tests").await?.1)
+    }
+
+    pub fn person(&self) -> Result<Person> {
+        Person::new(&self.origin)
+    }
+
+    pub async fn signed_in(&self, name: &str, role: UserRole) -> Result<Person> {
+        Ok(self.person()?.with_token(&self.user(name, role).await?))
     }
 
     /// The status and the body.

@@ -20,6 +20,11 @@ pub struct Settings {
     pub public_url: Option<String>,
     /// The peers whose `X-Forwarded-For` is believed.
     pub trusted_proxies: Vec<IpAddr>,
+    /// For each address, where 0 is no limit.
+    pub reads_per_minute: u32,
+    pub writes_per_minute: u32,
+    /// Tries at a password, and connection tests.
+    pub attempts_per_minute: u32,
 
     pub workers: NonZeroUsize,
     pub min_free_mb: u64,
@@ -67,6 +72,9 @@ impl Default for Settings {
             listen: "127.0.0.1:3000".into(),
             public_url: None,
             trusted_proxies: Vec::new(),
+            reads_per_minute: 1200,
+            writes_per_minute: 120,
+            attempts_per_minute: 10,
             workers: NonZeroUsize::new(cores.clamp(2, 8)).expect("it is at least 2"),
             min_free_mb: 256,
             image_budget_mb: 50 << 10,

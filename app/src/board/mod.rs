@@ -14,7 +14,7 @@ use leptos::{prelude::*, wasm_bindgen::JsValue};
 
 pub use charts::Chart;
 pub use choice::{Choice, Gamma, Sort, at_gamma};
-pub use sheet::{Row, Sheet, host, paint, provider};
+pub use sheet::{Row, Sheet, paint, provider};
 
 use crate::{chart::gamma_cursor, paths};
 

@@ -1,8 +1,8 @@
 //! All that the browser needs to show a group of runs at any stop of the slider.
 
 use domain::{
-    Agent, Entrant, Estimate, GAMMA_RANGE, Group, Horizon, Provenance, Run, RunId, Score, Spend,
-    Standing, best_first, evoscores,
+    Agent, Entrant, Estimate, GAMMA_RANGE, Group, Horizon, Origin, Run, RunId, Score, Spend,
+    Standing, best_first, evoscores, host,
 };
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,7 @@ pub struct Row {
     pub spend: Spend,
     pub horizon: Horizon,
     pub trials: u32,
-    pub provenance: Provenance,
+    pub origin: Origin,
     pub flags: u32,
     /// The margin and the rank at each stop. Both need every task's curve, which is not sent.
     stops: Vec<(Option<f32>, Option<u32>)>,
@@ -63,7 +63,7 @@ impl Sheet {
                 spend: summary.spend(),
                 horizon,
                 trials: summary.coverage.total,
-                provenance: run.spec.provenance,
+                origin: Origin::of(run),
                 flags: summary.flags,
                 stops: stops
                     .map(|at| (at.score.margin.map(|margin| margin as f32), at.rank))
@@ -140,11 +140,6 @@ impl Row {
 pub fn provider(run: &Run) -> String {
     let Some(endpoint) = &run.spec.endpoint else { return String::new() };
     endpoint.provider.clone().unwrap_or_else(|| host(&endpoint.url).into())
-}
-
-pub fn host(url: &str) -> &str {
-    let authority = url.split(['/', '?', '#']).nth(2).unwrap_or_default();
-    authority.rsplit('@').next().unwrap_or_default()
 }
 
 pub fn paint(run: &Run, palette: &mut Palette) -> Paint {

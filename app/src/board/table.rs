@@ -10,7 +10,7 @@ use leptos::{
 use super::{Row, Sort, State, at_gamma};
 use crate::{
     format::{self, known},
-    parts::{Tone, tag},
+    parts::standing,
     paths,
 };
 
@@ -85,6 +85,8 @@ pub fn table(state: State) -> AnyView {
         </div>
         <p class="muted footnote">
             {note} "Baselines use no model, and take no rank. A dash is unknown. "
+            "Under a name are its submitter, how many runs they have started on this suite, and the endpoint's host. "
+            "* At self-declared prices. "
             <a href="/methods">"How scores are worked out"</a>
         </p>
     }
@@ -108,6 +110,10 @@ fn row(
     let baseline = row.agent.is_baseline();
     let about =
         if baseline { "baseline".into() } else { format!("{} · {}", row.provider, row.agent) };
+    let origin = &row.origin;
+    let runs = format::plural(origin.runs as usize, "run");
+    let who = origin.host.as_ref().map(|host| format!("{} · {runs} · {host}", origin.by()));
+    let declared = (origin.submitter.is_some() && row.spend.cost.is_some()).then_some("*");
     let colour = row.paint.hex();
     let score = move || {
         let score: Estimate = standings.read()[at].score;
@@ -133,9 +139,10 @@ fn row(
                 {row.paint.swatch()}
                 <a href=link("")>{row.name.clone()}</a>
                 <small>{about}</small>
+                {who.map(|who| view! { <small class="who" title=who.clone()>{who.clone()}</small> })}
             </th>
             <td><a class="score" href=link("#trials")>{score}</a></td>
-            <td>{known(row.spend.cost, format::dollars)}</td>
+            <td>{known(row.spend.cost, format::dollars)}{declared}</td>
             <td>{known(row.score.regression_free.last().copied(), share)}</td>
             <td>{share(row.score.zero_regression_by_count)}</td>
             <td>{share(row.score.solved)}</td>
@@ -143,7 +150,7 @@ fn row(
             <td>{known(row.spend.ms, |ms| format::duration(ms as u64))}</td>
             <td>{format!("{0}/{0}", row.trials)}</td>
             <td class=lean>{row.horizon.to_string()}</td>
-            <td>{tag(Tone::Plain, row.provenance.to_string())} {flags}</td>
+            <td>{standing(&row.origin)} {flags}</td>
         </tr>
     }
 }

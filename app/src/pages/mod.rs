@@ -1,5 +1,6 @@
 //! The leaderboard's pages. Each is a function of plain data.
 
+pub mod account;
 pub mod badge;
 pub mod methods;
 mod progress;

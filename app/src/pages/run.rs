@@ -1,17 +1,18 @@
 //! One run: its scores, its trials and how it was set up.
 
 use domain::{
-    Ending, Endpoint, Flag, Group, Outcome, Run, RunState, Summary, Trial, TrialState, best_first,
+    Ending, Endpoint, Flag, Group, Origin, Outcome, Run, RunState, Share, Summary, Trial,
+    TrialState, User, best_first, host,
 };
 use leptos::prelude::*;
 
-use super::{gamma_form, head, live, number, progress, suite::settings};
+use super::{account::sharing, gamma_form, head, live, number, progress, suite::settings};
 use crate::{
-    board::{Choice, host},
+    board::Choice,
     chart::{self, Curve, Figure, Measure, Paint, Subject},
     format::{self, known, plural},
     layout::Meta,
-    parts::{Heading, Scroll, Section, Tone, fact, notice, stat, tag},
+    parts::{Heading, Scroll, Section, Tone, fact, notice, standing, stat, tag},
     paths,
 };
 
@@ -20,12 +21,14 @@ pub struct RunPage {
     pub trials: Vec<Trial>,
     pub summary: Summary,
     pub choice: Choice,
+    /// The reader, with the run's share links, if the run is theirs to manage.
+    pub owner: Option<(User, Vec<Share>)>,
 }
 
 impl RunPage {
     pub fn new(run: Run, trials: Vec<Trial>, choice: &Choice) -> Self {
         let choice = Choice { gamma: choice.gamma, ..Choice::default() };
-        Self { summary: Summary::of(&run, &trials), run, trials, choice }
+        Self { summary: Summary::of(&run, &trials), run, trials, choice, owner: None }
     }
 
     pub fn meta(&self) -> Meta {
@@ -52,12 +55,18 @@ impl RunPage {
             <a class="button" download=format!("{}.json", run.id) href=choice.at(&format!("/api/v1/runs/{}", run.id))>"JSON"</a>
         };
         let why = progress::why_unranked(run, summary.coverage);
+        let origin = Origin::of(run);
+        let decisions = self.owner.as_ref().map(|(user, _)| sharing::decisions(run, user));
+        let links =
+            self.owner.as_ref().map(|(_, shares)| sharing::links(run, &self.trials, shares));
         let status = view! {
             <div class="cluster">
                 {progress::state(run)}
                 {tag(Tone::Plain, run.spec.provenance.to_string())}
+                {standing(&origin)}
                 {run.spec.agent.is_baseline().then(|| tag(Tone::Plain, "baseline"))}
                 <span class="muted">{format!("{} trials scored", progress::coverage(summary.coverage))}</span>
+                {decisions.map(|buttons| view! { <div class="cluster decisions">{buttons}</div> })}
             </div>
             {run.state.is_open().then(|| (progress::bar(summary.coverage), progress::waiting_notice(waiting)))}
             {summary.version.is_none().then(|| {
@@ -75,6 +84,7 @@ impl RunPage {
             {live("details", view! {
                 <Section id="setup" title="Course and setup"><div class="side-by-side">{chart} {setup}</div></Section>
             })}
+            {links}
         }
         .into_any()
     }
@@ -233,7 +243,14 @@ impl RunPage {
             format::count(summary.usage.requests),
             summary.usage.retries
         );
+        let origin = Origin::of(run);
+        let runs = plural(origin.runs as usize, "run");
+        let prices = endpoint.and_then(|endpoint| endpoint.prices).map(|prices| {
+            let whose = if origin.submitter.is_some() { ", self-declared" } else { "" };
+            format!("${} in and ${} out for a million tokens{whose}", prices.input, prices.output)
+        });
         let facts = [
+            ("Submitter", Some(format!("{}, who has started {runs} on this suite", origin.by()))),
             ("Agent", Some(run.spec.agent.to_string())),
             (
                 "Ablations",
@@ -245,6 +262,7 @@ impl RunPage {
             ("Released", endpoint.and_then(|endpoint| endpoint.released.clone())),
             ("Temperature", endpoint.and_then(|endpoint| Some(endpoint.temperature?.to_string()))),
             ("Reasoning effort", endpoint.and_then(|endpoint| endpoint.reasoning_effort.clone())),
+            ("Prices", prices),
             ("Tokens", tokens),
             ("Requests", endpoint.map(|_| requests)),
             ("Started", Some(format::time(run.created))),

@@ -1,6 +1,6 @@
 //! One task: whether it is stable, and whether it separates models.
 
-use domain::{Check, Frozen, Score, Source, Spread, Task, best_first, evoscores};
+use domain::{Check, Frozen, Score, Source, Spread, Task, best_first, evoscores, host};
 use leptos::prelude::*;
 
 use super::{
@@ -8,7 +8,7 @@ use super::{
     tasks::{range, separation, stability},
 };
 use crate::{
-    board::{Choice, host, paint},
+    board::{Choice, paint},
     chart::{self, Curve, Figure, Measure, Subject},
     format::{self, known, plural},
     parts::{Heading, Scroll, Section, Tone, fact, notice},

@@ -29,7 +29,7 @@ pub enum Api {
 
 /// A model and the settings it is called with. The key is kept apart, so this is safe to show.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Endpoint {
     pub url: String,
     pub api: Api,

@@ -9,7 +9,7 @@ pub const MIN_TASKS: usize = 5;
 pub(crate) const EPSILON: f64 = 1e-9;
 
 /// A mean over tasks, with its 95% Student's t interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Estimate {
     pub mean: f64,
     /// Half the interval's width. `None` with fewer than [`MIN_TASKS`] tasks.

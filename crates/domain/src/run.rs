@@ -21,6 +21,13 @@ pub struct Run {
     pub created: Timestamp,
 }
 
+impl Run {
+    /// Its place in a list by time, which still serves when the run is gone.
+    pub fn cursor(&self) -> String {
+        format!("{}-{}", self.created, self.id)
+    }
+}
+
 /// What was asked for. It is frozen when the run is created.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct RunSpec {

@@ -37,11 +37,17 @@ pub enum TrialState {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(tag = "result", rename_all = "snake_case")]
 pub enum Outcome {
-    Scored { reason: Ending },
-    Unscored { fault: Part, cause: String },
+    Scored {
+        #[schema(value_type = String)]
+        reason: Ending,
+    },
+    Unscored {
+        fault: Part,
+        cause: String,
+    },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     #[strum(to_string = "every target test passes")]

@@ -46,6 +46,7 @@ impl Add for Tokens {
 
 /// US dollars for a million tokens. A cache price that is not given is the input price.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Prices {
     pub input: f64,
     pub cached: Option<f64>,

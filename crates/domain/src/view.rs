@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, Board, Coverage, Digest, Entrant, Horizon, Metrics, Provenance, Run, RunId, Summary,
-    Trial, Usage,
+    Agent, Board, Coverage, Digest, Entrant, Horizon, Metrics, Origin, Provenance, Run, RunId,
+    Summary, Trial, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct RunView {
     #[serde(flatten)]
     pub run: Run,
+    pub origin: Origin,
     pub gamma: f64,
     /// Over the tasks that are scored so far.
     pub metrics: Metrics,
@@ -33,6 +34,7 @@ impl RunView {
         let summary = Summary::of(&run, &trials);
         Self {
             trials: trials.into_iter().map(|trial| TrialView::new(&run, trial, gamma)).collect(),
+            origin: Origin::of(&run),
             run,
             gamma,
             metrics: summary.metrics(gamma),
@@ -77,12 +79,18 @@ pub struct RowView {
     pub trials: u32,
     pub provenance: Provenance,
     pub flags: u32,
+    /// These four are the run's [`Origin`].
+    pub submitter: Option<String>,
+    pub host: Option<String>,
+    pub submitter_runs: u32,
+    pub verified: bool,
 }
 
 impl RowView {
     fn unranked(Entrant { run, summary }: &Entrant, gamma: f64) -> Self {
         let (metrics, spend) = (summary.metrics(gamma), summary.spend());
         let bounds = summary.estimate(gamma).and_then(|score| score.bounds());
+        let Origin { submitter, host, runs: submitter_runs, verified } = Origin::of(run);
         let endpoint = run.spec.endpoint.as_ref();
         Self {
             setup: None,
@@ -108,6 +116,10 @@ impl RowView {
             trials: summary.coverage.total,
             provenance: run.spec.provenance,
             flags: summary.flags,
+            submitter,
+            host,
+            submitter_runs,
+            verified,
         }
     }
 }

@@ -50,16 +50,21 @@ pub struct Request<'a> {
     first_failure: Option<Instant>,
 }
 
+/// The start of an HTTP client that names us, and follows no redirect with a secret in hand.
+pub fn http() -> reqwest::ClientBuilder {
+    // This fails only when a provider is installed already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .user_agent(concat!("longhaul/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+}
+
 impl Client {
     /// The endpoint's URL must have passed [`normalize_url`](crate::normalize_url).
     pub fn new(endpoint: Endpoint, key: Option<ApiKey>, reach: &Reach) -> Self {
-        // This fails only when a provider is installed already.
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let idle = Duration::from_secs(endpoint.idle_seconds.into());
-        let http = reqwest::Client::builder()
-            .user_agent(concat!("longhaul/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
+        let http = http()
             // Some servers close a connection after a stream without saying so. Reusing it would
             // show as a retry, and a handshake is nothing beside a reply.
             .pool_max_idle_per_host(0)

@@ -14,8 +14,9 @@ mod redact;
 mod text_only;
 
 pub use address::normalize_url;
-pub use client::{Client, MAX_REPLY_BYTES, Request};
+pub use client::{Client, MAX_REPLY_BYTES, Request, http};
 pub use conversation::{Call, Conversation, Message, Reply, Said, Tool};
 pub use failure::Failure;
 pub use probe::{Probe, probe};
 pub use reach::{AllowedHost, Reach};
+pub use redact::is_secret;

@@ -7,7 +7,7 @@ use crate::{Reply, Said};
 
 /// A short key is a local server's placeholder, such as `test`. Masking it in replies would
 /// corrupt the model's commands.
-pub(crate) fn is_secret(key: &str) -> bool {
+pub fn is_secret(key: &str) -> bool {
     key.len() >= 8
 }
 

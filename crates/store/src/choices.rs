@@ -4,13 +4,26 @@ use anyhow::Result;
 use domain::{Run, Trial};
 use sqlx::query;
 
-use crate::{Store, runs::read_run, trials::read_trial};
+use crate::{
+    Store,
+    runs::{place, read_run},
+    trials::read_trial,
+};
 
 impl Store {
-    pub async fn public_runs(&self, suite: &str, limit: u32) -> Result<Vec<Run>> {
-        let select =
-            query("SELECT * FROM runs WHERE suite = ? AND public ORDER BY created DESC LIMIT ?");
-        Ok(select.bind(suite).bind(limit).try_map(read_run).fetch_all(&self.readers).await?)
+    pub async fn public_runs(
+        &self,
+        suite: &str,
+        after: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<Run>> {
+        let select = query(
+            "SELECT * FROM runs WHERE suite = ? AND public AND (created, id) < (?, ?)
+             ORDER BY created DESC, id DESC LIMIT ?",
+        );
+        let (created, id) = place(after).unwrap_or((i64::MAX, ""));
+        let select = select.bind(suite).bind(created).bind(id).bind(limit);
+        Ok(select.try_map(read_run).fetch_all(&self.readers).await?)
     }
 
     /// The trials of one task that have started.
@@ -26,7 +39,7 @@ impl Store {
         );
         let select = select.bind(suite).bind(task).bind(limit).try_map(read_trial);
         let (trials, runs) =
-            (select.fetch_all(&self.readers).await?, self.public_runs(suite, limit).await?);
+            (select.fetch_all(&self.readers).await?, self.public_runs(suite, None, limit).await?);
         let with_run =
             |trial: Trial| Some((runs.iter().find(|run| run.id == trial.run)?.clone(), trial));
         Ok(trials.into_iter().filter_map(with_run).collect())

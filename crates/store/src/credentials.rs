@@ -1,10 +1,8 @@
 //! Secrets that stand for a person. Only a hash of each is kept.
 
 use anyhow::Result;
-use domain::{Digest, Timestamp, User};
-use serde::Serialize;
-use sqlx::{query, query_as};
-use utoipa::ToSchema;
+use domain::{Credential, Digest, User};
+use sqlx::{query, query_as, query_scalar};
 
 use crate::{Store, now, random_id, users::read_user};
 
@@ -31,14 +29,6 @@ impl Purpose {
     fn name(self) -> &'static str {
         self.into()
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
-pub struct Credential {
-    /// Names it in lists and for revoking. It opens nothing.
-    pub id: String,
-    pub label: String,
-    pub created: Timestamp,
 }
 
 impl Store {
@@ -79,6 +69,14 @@ impl Store {
         );
         let select = select.bind(Digest::of(secret).0.to_vec()).bind(purpose.name()).bind(now());
         Ok(select.try_map(read_user).fetch_optional(&self.readers).await?)
+    }
+
+    pub async fn is_good(&self, purpose: Purpose, secret: &str) -> Result<bool> {
+        let select = query_scalar(
+            "SELECT count(*) FROM credentials WHERE hash = ? AND purpose = ? AND expires > ?",
+        );
+        let select = select.bind(Digest::of(secret).0.to_vec()).bind(purpose.name()).bind(now());
+        Ok(select.fetch_one(&self.readers).await?)
     }
 
     /// Ends a credential, and says whether it was still good.

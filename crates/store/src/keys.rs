@@ -26,13 +26,15 @@ impl Store {
     pub async fn keys(&self, run: &RunId) -> Result<Keys> {
         let select = query_scalar("SELECT keys FROM runs WHERE id = ?").bind(&run.0);
         let sealed: Vec<u8> = select.fetch_one(&self.readers).await?;
+        self.unseal(&run.0, &sealed)
+    }
+
+    pub(crate) fn unseal(&self, row: &str, sealed: &[u8]) -> Result<Keys> {
         let Some((nonce, msg)) = sealed.split_first_chunk::<NONCE_BYTES>() else {
             return Ok(Keys::default());
         };
-        let plain = (self.cipher()?.decrypt(nonce.into(), Payload { msg, aad: run.0.as_bytes() }))
-            .map_err(|_| {
-                anyhow!("master.key is not the one that this run's key was stored with")
-            })?;
+        let plain = (self.cipher()?.decrypt(nonce.into(), Payload { msg, aad: row.as_bytes() }))
+            .map_err(|_| anyhow!("master.key is not the one that this key was stored with"))?;
         let keys: [Option<String>; 2] = serde_json::from_slice(&plain)?;
         let [endpoint, architect] = keys.map(|key| key.map(ApiKey));
         Ok(Keys { endpoint, architect })
@@ -40,17 +42,17 @@ impl Store {
 
     pub async fn replace_keys(&self, run: &RunId, keys: &Keys) -> Result<()> {
         let update = query("UPDATE runs SET keys = ? WHERE id = ?");
-        update.bind(self.seal(run, keys)?).bind(&run.0).execute(&self.writer).await?;
+        update.bind(self.seal(&run.0, keys)?).bind(&run.0).execute(&self.writer).await?;
         Ok(())
     }
 
-    /// Bound to the run, so that it opens in no other row.
-    pub(crate) fn seal(&self, run: &RunId, keys: &Keys) -> Result<Vec<u8>> {
+    /// Bound to the id of its row, so that it opens in no other.
+    pub(crate) fn seal(&self, row: &str, keys: &Keys) -> Result<Vec<u8>> {
         if *keys == Keys::default() {
             return Ok(Vec::new());
         }
         let plain = [&keys.endpoint, &keys.architect].map(|key| key.as_ref().map(|key| &key.0));
-        let payload = Payload { msg: &serde_json::to_vec(&plain)?, aad: run.0.as_bytes() };
+        let payload = Payload { msg: &serde_json::to_vec(&plain)?, aad: row.as_bytes() };
         let mut nonce = [0; NONCE_BYTES];
         getrandom::fill(&mut nonce)?;
         Ok([&nonce[..], &self.cipher()?.encrypt(&nonce.into(), payload)?].concat())

@@ -3,6 +3,7 @@
 mod blobs;
 mod choices;
 mod credentials;
+mod endpoints;
 mod images;
 mod keys;
 mod lease;
@@ -33,12 +34,11 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
-pub use credentials::{Credential, Purpose};
+pub use credentials::Purpose;
 pub use images::PulledImage;
 pub use keys::Keys;
 pub use lease::{Lease, LeaseLost, Release};
 pub use redact::redact;
-pub use shares::Share;
 pub use steps::Cursor;
 pub use submissions::{Admission, Submitted};
 pub use suites::SuiteStatus;

@@ -48,7 +48,7 @@ impl Store {
         .bind(Json(&state))
         .bind(state != RunState::AwaitingApproval)
         .bind(now())
-        .bind(self.seal(&id, keys)?)
+        .bind(self.seal(&id.0, keys)?)
         .bind(&spec.submitter)
         .try_map(read_run)
         .fetch_one(&mut *tx)
@@ -123,6 +123,12 @@ impl Store {
         update.bind(public).bind(&run.0).execute(&self.writer).await?;
         Ok(())
     }
+}
+
+/// The time and the id in a [`Run::cursor`]. What is no cursor is the start of the list.
+pub(crate) fn place(cursor: Option<&str>) -> Option<(i64, &str)> {
+    let (created, id) = cursor?.split_once('-')?;
+    Some((created.parse().ok()?, id))
 }
 
 pub(crate) fn read_run(row: SqliteRow) -> sqlx::Result<Run> {

@@ -1,28 +1,10 @@
 //! Links that open a private run or trial. Only a hash of a link's token is kept.
 
 use anyhow::{Result, ensure};
-use domain::{Digest, RunId, Timestamp, TrialId};
-use serde::Serialize;
+use domain::{Digest, RunId, Share, TrialId};
 use sqlx::{Row, query, sqlite::SqliteRow};
 
 use crate::{Store, now, random_id};
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Share {
-    /// Names the link in lists and for revoking. It opens nothing.
-    pub id: String,
-    pub run: RunId,
-    /// With a trial, the link opens that alone, and not its run.
-    pub trial: Option<TrialId>,
-    pub created: Timestamp,
-}
-
-impl Share {
-    /// Whether the link opens this trial of a run or, with no trial, the run itself.
-    pub fn opens(&self, run: &RunId, trial: Option<&TrialId>) -> bool {
-        self.run == *run && self.trial.as_ref().is_none_or(|shared| Some(shared) == trial)
-    }
-}
 
 impl Store {
     /// A link to a run, or to one of its trials, and its token, which cannot be had again.

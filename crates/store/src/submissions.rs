@@ -4,7 +4,10 @@ use anyhow::Result;
 use domain::{Run, RunId, RunSpec, RunState, Task};
 use sqlx::{query, query_as, types::Json};
 
-use crate::{DAY, Keys, Store, now, runs::read_run};
+use crate::{
+    DAY, Keys, Store, now,
+    runs::{place, read_run},
+};
 
 /// For how long a submission counts as a repeat of one that has already finished.
 const REPEAT_MS: i64 = 10 * 60 * 1000;
@@ -82,22 +85,22 @@ impl Store {
     pub async fn undecided_runs(&self, after: Option<&str>, limit: usize) -> Result<Vec<Run>> {
         let select = query(
             "SELECT * FROM runs INDEXED BY runs_undecided
-             WHERE (status = 'awaiting_approval' OR publication_requested)
-               AND (?1 IS NULL OR (created, id) > (SELECT created, id FROM runs WHERE id = ?1))
-             ORDER BY created, id LIMIT ?2",
+             WHERE (status = 'awaiting_approval' OR publication_requested) AND (created, id) > (?, ?)
+             ORDER BY created, id LIMIT ?",
         );
-        let select = select.bind(after).bind(limit as i64).try_map(read_run);
+        let (created, id) = place(after).unwrap_or_default();
+        let select = select.bind(created).bind(id).bind(limit as i64).try_map(read_run);
         Ok(select.fetch_all(&self.readers).await?)
     }
 
     /// One person's runs, newest first.
     pub async fn runs_of(&self, user: &str, after: Option<&str>, limit: usize) -> Result<Vec<Run>> {
         let select = query(
-            "SELECT * FROM runs WHERE submitter = ?1
-               AND (?2 IS NULL OR (created, id) < (SELECT created, id FROM runs WHERE id = ?2))
-             ORDER BY created DESC, id DESC LIMIT ?3",
+            "SELECT * FROM runs WHERE submitter = ? AND (created, id) < (?, ?)
+             ORDER BY created DESC, id DESC LIMIT ?",
         );
-        let select = select.bind(user).bind(after).bind(limit as i64).try_map(read_run);
+        let (created, id) = place(after).unwrap_or((i64::MAX, ""));
+        let select = select.bind(user).bind(created).bind(id).bind(limit as i64).try_map(read_run);
         Ok(select.fetch_all(&self.readers).await?)
     }
 }

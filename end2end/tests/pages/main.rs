@@ -1,5 +1,7 @@
 //! The site, as a reader meets it.
 
+mod access;
+mod accounts;
 mod board;
 mod charts;
 mod compare;
@@ -10,4 +12,5 @@ mod runs;
 mod sharing;
 mod site;
 mod steps;
+mod submitting;
 mod trials;

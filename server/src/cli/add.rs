@@ -12,9 +12,9 @@ use super::{
     Context,
     print::harmless,
     progress::{Download, say},
-    run::SetupOptions,
     suite::describe,
 };
+use crate::request::SetupOptions;
 
 /// How many reasons for refusing rows are listed, and how many rows for each.
 const LISTED: usize = 10;

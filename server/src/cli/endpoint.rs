@@ -3,14 +3,15 @@
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Args, value_parser};
 use domain::{Api, ApiKey, Endpoint, Prices};
-use store::Keys;
+
+use crate::request::Model;
 
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelOptions {
     /// The base URL, such as http://localhost:8080/v1
     #[arg(long, requires = "model", value_name = "URL")]
-    pub endpoint: Option<String>,
+    endpoint: Option<String>,
     #[arg(long, requires = "endpoint", value_name = "NAME")]
     model: Option<String>,
     /// The dialect: chat, responses or anthropic
@@ -64,14 +65,11 @@ pub struct ModelOptions {
     architect_prices: Option<Prices>,
 }
 
-/// The programmer's endpoint, the architect's if it is another, and their keys.
-pub type Models = (Option<Endpoint>, Option<Endpoint>, Keys);
-
 impl ModelOptions {
-    /// Tries each endpoint, and gives the settings that worked.
-    pub async fn connect(self) -> Result<Models> {
+    /// The programmer's model, and the architect's if it is another.
+    pub fn describe(self) -> Result<(Option<Model>, Option<Model>)> {
         let Some((url, model)) = self.endpoint.zip(self.model) else {
-            return Ok(Models::default());
+            return Ok((None, None));
         };
         let programmer = Endpoint {
             url,
@@ -89,26 +87,18 @@ impl ModelOptions {
             released: self.released.map(|date| date.to_string()),
             ..Endpoint::default()
         };
-        let mut keys = Keys { endpoint: key(self.api_key_env)?, architect: None };
+        let own_key = key(self.api_key_env)?;
         let mut architect = None;
         if let Some(model) = self.architect_model {
             let url = self.architect_endpoint.unwrap_or_else(|| programmer.url.clone());
-            let inherited = keys.endpoint.clone().filter(|_| url == programmer.url);
-            keys.architect = key(self.architect_api_key_env)?.or(inherited);
+            let inherited = own_key.clone().filter(|_| url == programmer.url);
+            let key = key(self.architect_api_key_env)?.or(inherited);
             let (api, prices) = (self.architect_api.unwrap_or(self.api), self.architect_prices);
             let endpoint = Endpoint { url, model, api, prices, ..programmer.clone() };
-            architect = Some(probe(endpoint, &keys.architect).await?);
+            architect = Some((endpoint, key));
         }
-        Ok((Some(probe(programmer, &keys.endpoint).await?), architect, keys))
+        Ok((Some((programmer, own_key)), architect))
     }
-}
-
-async fn probe(endpoint: Endpoint, key: &Option<ApiKey>) -> Result<Endpoint> {
-    let model = endpoint.model.clone();
-    let probe = llm::probe(endpoint, key.clone(), &llm::Reach::Anywhere).await;
-    let probe = probe.with_context(|| format!("the connection test of {model} failed"))?;
-    probe.notes.iter().for_each(|note| super::progress::say(&format!("{model}: {note}")));
-    Ok(probe.endpoint)
 }
 
 pub fn key(variable: Option<String>) -> Result<Option<ApiKey>> {

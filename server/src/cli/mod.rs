@@ -8,6 +8,7 @@ mod progress;
 mod run;
 mod scores;
 mod serve;
+mod submit;
 mod suite;
 
 use std::{env, num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
@@ -46,6 +47,8 @@ enum Command {
     Suite(suite::SuiteCommand),
     /// Run an agent on a suite, and wait for the result
     Run(Box<run::Start>),
+    /// Submit a run to a server elsewhere
+    Submit(Box<submit::Submit>),
     /// Carry on with a run that stopped, and retry its unscored trials
     Resume(run::Resume),
     /// Print a run and its trials
@@ -69,6 +72,8 @@ enum Command {
     Publish { run: RunId },
     /// Take a run off the site
     Unpublish { run: RunId },
+    /// Print a one-time link that sets an account's password
+    ResetPassword { name: String },
 }
 
 #[derive(Args)]
@@ -110,6 +115,9 @@ impl Cli {
     pub async fn execute(self) -> Result<ExitCode> {
         let filter = EnvFilter::try_from_env("LONGHAUL_LOG").unwrap_or("warn,sqlx=error".into());
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+        if let Command::Submit(submit) = self.command {
+            return submit.execute(self.json).await.map(|()| ExitCode::SUCCESS);
+        }
         let shared = env::var_os("XDG_DATA_HOME").map(PathBuf::from);
         let shared = shared.or_else(|| Some(env::home_dir()?.join(".local/share")));
         let data = self.data.or(shared.map(|shared| shared.join("longhaul")));
@@ -120,6 +128,8 @@ impl Cli {
             Command::Serve(serve) => serve.execute(&context).await?,
             Command::Suite(command) => return command.execute(&context).await,
             Command::Run(start) => return start.execute(&context).await,
+            Command::Submit(_) => unreachable!("it needs no data folder"),
+            Command::ResetPassword { name } => context.reset_password(&name).await?,
             Command::Resume(resume) => return resume.execute(&context).await,
             Command::Show { run, gamma } => context.show(&run, gamma.gamma).await.map(drop)?,
             Command::Board { suite, gamma } => context.board(&suite, gamma.gamma).await?,

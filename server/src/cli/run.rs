@@ -2,12 +2,9 @@
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use anyhow::{Context as _, Result, bail, ensure};
-use clap::{Args, value_parser};
-use domain::{
-    Aci, Agent, MAX_REPLICATES, Pause, Run, RunId, RunSpec, RunState, Setup, Suite, Task, Window,
-};
-use strum::VariantNames;
+use anyhow::{Context as _, Result, ensure};
+use clap::Args;
+use domain::{Aci, Agent, Pause, Run, RunId, RunState, Window};
 
 use super::{
     Capacity, Context, INTERRUPTED,
@@ -15,66 +12,27 @@ use super::{
     interrupted,
     progress::{Bars, say},
 };
-use crate::worker::Worker;
+use crate::{
+    request::{Draft, RunOptions},
+    worker::Worker,
+};
 
 #[derive(Args)]
 pub struct Start {
-    #[arg(long, value_name = "NAME")]
-    suite: String,
-    /// Only this task, by its id or the start of it. Such a run never ranks
-    #[arg(long = "task", value_name = "ID")]
-    tasks: Vec<String>,
-    /// aci or shell with a model; noop, oracle, history or halfway without
-    #[arg(long, default_value = "aci", value_parser = agent, value_name = "NAME")]
-    agent: Agent,
     /// The row's name [default: the model's, with what is unusual about its agent]
     #[arg(long)]
     name: Option<String>,
-    #[arg(long, default_value_t = 1, value_name = "K")]
-    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_REPLICATES)))]
-    replicates: u32,
     /// Show the run on the site
     #[arg(long)]
     public: bool,
     #[command(flatten)]
     capacity: Capacity,
     #[command(flatten)]
-    setup: SetupOptions,
+    run: RunOptions,
     #[command(flatten)]
     aci: AciOptions,
     #[command(flatten)]
     model: ModelOptions,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Setup (the suite's by default; only equal setups rank together)")]
-pub(super) struct SetupOptions {
-    #[arg(long, value_name = "N")]
-    rounds: Option<u32>,
-    /// Replies for each role in a round
-    #[arg(long, value_name = "N")]
-    max_steps: Option<u32>,
-    /// Tokens for each role in a round
-    #[arg(long, value_name = "N")]
-    max_tokens: Option<u64>,
-    /// US dollars for each role in a round
-    #[arg(long, value_name = "USD")]
-    max_cost: Option<f64>,
-    /// Time in tools for each role in a round
-    #[arg(long, value_name = "S")]
-    max_seconds: Option<u32>,
-}
-
-impl SetupOptions {
-    pub(super) fn over(&self, mut setup: Setup) -> Result<Setup> {
-        setup.rounds = self.rounds.unwrap_or(setup.rounds);
-        setup.budget.steps = self.max_steps.unwrap_or(setup.budget.steps);
-        setup.budget.tokens = self.max_tokens.unwrap_or(setup.budget.tokens);
-        setup.budget.cost = self.max_cost.or(setup.budget.cost);
-        setup.budget.seconds = self.max_seconds.unwrap_or(setup.budget.seconds);
-        setup.validate().map_err(anyhow::Error::msg)?;
-        Ok(setup)
-    }
 }
 
 #[derive(Args)]
@@ -112,27 +70,13 @@ impl AciOptions {
 
 impl Start {
     pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
-        let Self { agent, replicates, public, .. } = self;
-        let (store, suite) = (&context.store, context.suite(&self.suite).await?);
-        let (tasks, setup) = (choose(&suite, &self.tasks)?, self.setup.over(suite.setup)?);
-        match (agent.is_baseline(), self.model.endpoint.is_some()) {
-            (true, true) => bail!("{agent} is a baseline, and takes no --endpoint"),
-            (false, false) => bail!("give --endpoint and --model, or a baseline: --agent history"),
-            _ => {}
-        }
-        let aci = self.aci.of(agent)?;
+        let (store, suite) = (&context.store, context.suite(&self.run.suite).await?);
+        let (model, architect) = self.model.describe()?;
+        let mut draft = self.run.draft(&suite, model, architect)?;
+        draft.spec.aci = self.aci.of(draft.spec.agent)?;
         let worker = context.worker(&self.capacity).await?;
-        let (endpoint, architect, keys) = self.model.connect().await?;
-        let unpriced = endpoint.iter().chain(&architect).any(|endpoint| endpoint.prices.is_none());
-        ensure!(
-            !(unpriced && setup.budget.cost.is_some()),
-            "a cost budget needs each model's prices"
-        );
-
-        let ids = tasks.iter().map(|task| task.id.clone());
-        let only = (tasks.len() < suite.tasks.len()).then(|| ids.collect());
-        let defaults = RunSpec::new(&suite, agent);
-        let mut spec = RunSpec { aci, endpoint, architect, setup, replicates, only, ..defaults };
+        draft.connect(&llm::Reach::Anywhere).await?.iter().for_each(|note| say(note));
+        let (Draft { mut spec, tasks, keys }, public) = (draft, self.public);
         spec.name = self.name.unwrap_or_else(|| spec.default_name());
 
         // The same command again carries on where it stopped, so nothing is paid for twice.
@@ -226,29 +170,4 @@ async fn follow(
         false if was_interrupted => INTERRUPTED.into(),
         false => ExitCode::FAILURE,
     })
-}
-
-fn agent(text: &str) -> Result<Agent, String> {
-    text.trim().parse().map_err(|_| format!("give one of {}", Agent::VARIANTS.join(", ")))
-}
-
-/// The named tasks in the suite's order, or all of them.
-fn choose(suite: &Suite, names: &[String]) -> Result<Vec<Task>> {
-    let ids = || suite.tasks.iter().map(|task| task.id.as_str());
-    let mut chosen = Vec::new();
-    for name in names {
-        let matches = Vec::from_iter(ids().filter(|id| id.starts_with(name)));
-        chosen.push(match matches[..] {
-            _ if matches.contains(&name.as_str()) => name.as_str(),
-            [only] => only,
-            [] => bail!(
-                "{} has no task {name:?}. It has: {:.500}",
-                suite.name,
-                Vec::from_iter(ids()).join(", ")
-            ),
-            _ => bail!("the task {name:?} could be any of: {:.500}", matches.join(", ")),
-        });
-    }
-    let wanted = |task: &&Task| names.is_empty() || chosen.contains(&task.id.as_str());
-    Ok(suite.tasks.iter().filter(wanted).cloned().collect())
 }

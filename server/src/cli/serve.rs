@@ -37,8 +37,11 @@ impl Serve {
         }
         let worker = Worker::new(store.clone(), settings.clone()).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        context.print(&json!({"url": url}), || {
-            format!("Longhaul is at {url}, with its data in {}", store.folder().display())
+        let setup = web::setup_link(store, settings.public_url.as_ref().unwrap_or(&url)).await?;
+        context.print(&json!({"url": url, "setup": setup}), || {
+            let setup = setup.iter().map(|link| format!("\nCreate the admin account at {link}"));
+            let folder = store.folder().display();
+            format!("Longhaul is at {url}, with its data in {folder}{}", String::from_iter(setup))
         })?;
 
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));

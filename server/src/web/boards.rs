@@ -19,6 +19,7 @@ use axum::{
 use domain::RowView;
 use serde::Deserialize;
 use store::Store;
+use utoipa_axum::{router::UtoipaMethodRouterExt, routes};
 
 use super::{
     Cache, Error, Result, Routes, blocking,
@@ -39,13 +40,13 @@ pub fn routes(cache: &Arc<Cache>) -> Routes {
         ("/suites/{name}/tasks", get(tasks)),
         ("/suites/{name}/tasks/{task}", get(task)),
         ("/suites/{name}/tasks/{task}/chart.svg", get(task_chart)),
-        ("/api/v1/suites/{name}/board.json", get(json)),
-        ("/api/v1/suites/{name}/board.csv", get(csv)),
     ];
     let add = |all: Routes, (path, route): (_, MethodRouter<_>)| {
         all.route(path, route.route_layer(keep.clone()))
     };
-    routes.into_iter().fold(Routes::new(), add)
+    let api = [routes!(json), routes!(csv)]
+        .map(|route| route.map(|route| route.route_layer(keep.clone())));
+    api.into_iter().fold(routes.into_iter().fold(Routes::new(), add), Routes::api)
 }
 
 async fn contest(now: &Snapshot, name: &str, choice: &Choice) -> Result<Arc<Contest>> {
@@ -142,6 +143,12 @@ async fn task_chart(
     svg(pages::task::figure(&*contest(&now, &name, &choice).await?, &choice, &id).svg)
 }
 
+/// A suite's leaderboard
+#[utoipa::path(get, path = "/api/v1/suites/{name}/board.json", tag = "suites",
+    params(("name" = String, Path),
+        ("gamma" = Option<f64>, Query, minimum = 0.5, maximum = 2.0, description = "1 unless given"),
+        ("setup" = Option<String>, Query, description = "Only the rows that rank in this group")),
+    responses((status = OK, description = "Every public run", body = Vec<RowView>)))]
 async fn json(
     Extension(now): Now,
     Path(name): Path<String>,
@@ -153,6 +160,12 @@ async fn json(
     Ok(Json(rows))
 }
 
+/// A suite's leaderboard, for a spreadsheet
+#[utoipa::path(get, path = "/api/v1/suites/{name}/board.csv", tag = "suites",
+    params(("name" = String, Path),
+        ("gamma" = Option<f64>, Query, minimum = 0.5, maximum = 2.0, description = "1 unless given"),
+        ("setup" = Option<String>, Query, description = "Only the rows that rank in this group")),
+    responses((status = OK, description = "Every public run", body = String, content_type = "text/csv")))]
 async fn csv(now: Now, name: Path<String>, choice: Query<Choice>) -> Result<impl IntoResponse> {
     let Json(rows) = json(now, name, choice).await?;
     Ok(([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], spreadsheet(rows)?))

@@ -12,7 +12,7 @@ use axum::{
     extract::{Query, State},
     response::Html,
 };
-use domain::{RunId, Summary, TrialId};
+use domain::{Run, RunId, Summary, TrialId};
 use serde::Deserialize;
 use store::{Cursor, Store};
 
@@ -60,17 +60,14 @@ async fn runs(viewer: &Viewer, store: &Store, choice: Choice, gamma: f64) -> Res
     };
     let sides = [side(choice.a).await?, side(choice.b).await?];
     let chosen = Vec::from_iter(sides.iter().flatten().map(|side| side.run.clone()));
-    if let [a, b] = &chosen[..]
-        && a.spec.suite != b.spec.suite
-    {
-        let (a, b) = (&a.spec.suite, &b.spec.suite);
-        return Err(Error::BadRequest(format!("These runs are of different suites, {a} and {b}.")));
+    if let [a, b] = &chosen[..] {
+        of_one_suite(a, b)?;
     }
     let suites = Vec::from_iter(store.suites().await?.into_iter().map(|suite| suite.name));
     let suite = chosen.first().map(|run| run.spec.suite.clone()).or(choice.suite);
     let suite = suite.or(suites.first().cloned());
     let mut choices = match &suite {
-        Some(name) if suites.contains(name) => store.public_runs(name, CHOICES).await?,
+        Some(name) if suites.contains(name) => store.public_runs(name, None, CHOICES).await?,
         Some(_) => return Err(Error::NotFound("suite")),
         None => Vec::new(),
     };
@@ -84,6 +81,12 @@ async fn runs(viewer: &Viewer, store: &Store, choice: Choice, gamma: f64) -> Res
     let meta =
         Meta::new(comparison.title(), "Two runs task by task, with their paired difference.");
     Ok(page(meta, || comparison.view()))
+}
+
+pub fn of_one_suite(a: &Run, b: &Run) -> Result<()> {
+    let (a, b) = (&a.spec.suite, &b.spec.suite);
+    let differ = || Error::BadRequest(format!("These runs are of different suites, {a} and {b}."));
+    (a == b).then_some(()).ok_or_else(differ)
 }
 
 async fn pick_trial(viewer: &Viewer, store: &Store, id: &TrialId) -> Result<Html<String>> {

@@ -1,13 +1,16 @@
 //! What can go wrong with a request, and how it is told.
 
-use app::layout::{Meta, error_page};
+use app::{
+    layout::{Meta, error_page},
+    paths,
+};
 use axum::{
     Json,
     body::to_bytes,
     extract::Request,
     http::{StatusCode, header},
     middleware::Next,
-    response::{IntoResponse, Response},
+    response::{IntoResponse, Redirect, Response},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -30,25 +33,37 @@ pub enum Error {
     Conflict(String),
     #[error("{0}")]
     TooMany(String),
+    #[error("That was too often. Try again in {0} seconds.")]
+    TooFast(u64),
     #[error("Something failed on the server. Its log says what.")]
     Internal(#[from] anyhow::Error),
 }
 
-impl IntoResponse for Error {
-    fn into_response(self) -> Response {
-        let status = match &self {
+impl Error {
+    pub fn status(&self) -> StatusCode {
+        match self {
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
             Self::SignedOut(_) => StatusCode::UNAUTHORIZED,
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::Conflict(_) => StatusCode::CONFLICT,
-            Self::TooMany(_) => StatusCode::TOO_MANY_REQUESTS,
-            Self::Internal(error) => {
-                tracing::error!("{error:#}");
-                StatusCode::INTERNAL_SERVER_ERROR
-            }
+            Self::TooMany(_) | Self::TooFast(_) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        if let Self::Internal(error) = &self {
+            tracing::error!("{error:#}");
+        }
+        let hint = match self {
+            Self::SignedOut(_) => Some([(header::WWW_AUTHENTICATE, "Bearer".into())]),
+            Self::TooFast(seconds) => Some([(header::RETRY_AFTER, seconds.to_string())]),
+            _ => None,
         };
-        (status, self.to_string()).into_response()
+        (self.status(), hint, self.to_string()).into_response()
     }
 }
 
@@ -68,10 +83,18 @@ struct Cause {
 /// Turns the text of an error, ours or one of axum's, into JSON for the API and a page elsewhere.
 pub async fn present(request: Request, next: Next) -> Response {
     let api = request.uri().path().starts_with("/api/");
+    let (uri, reading) = (request.uri().clone(), request.method().is_safe());
     let response = next.run(request).await;
     let status = response.status();
-    if status.as_u16() < 400 {
+    // A form that comes back with its error is a page already.
+    let kind = response.headers().get(header::CONTENT_TYPE);
+    if status.as_u16() < 400 || kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html")) {
         return response;
+    }
+    if status == StatusCode::UNAUTHORIZED && !api {
+        let back =
+            uri.path_and_query().filter(|_| reading).map_or("/account", |back| back.as_str());
+        return Redirect::to(&format!("/login?next={}", paths::encode(back))).into_response();
     }
     let (mut parts, body) = response.into_parts();
     parts.headers.remove(header::CONTENT_TYPE);

@@ -1,24 +1,32 @@
 //! Pages and the API.
 
+mod accounts;
 mod assets;
 mod boards;
 mod cache;
+mod catalog;
 mod compare;
 mod error;
 mod gzip;
+mod limits;
 mod openapi;
+mod paging;
+mod publishing;
 mod routes;
 mod runs;
 mod session;
 mod share;
+mod submit;
 mod trials;
 mod viewer;
+mod visit;
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 use app::layout::{self, Meta};
 use axum::{
     Extension, Router,
+    extract::{DefaultBodyLimit, connect_info::IntoMakeServiceWithConnectInfo},
     http::{HeaderValue, header},
     middleware,
     response::{Html, IntoResponse, Response},
@@ -29,9 +37,11 @@ use store::Store;
 use tower_http::{compression::CompressionLayer, csrf::CsrfLayer};
 
 use crate::settings::Settings;
+pub use accounts::{reset_link, setup_link};
 use cache::Cache;
 use error::{Error, Result};
 use routes::Routes;
+pub(crate) use submit::{Connection, Submission};
 use viewer::Viewer;
 
 const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
@@ -42,6 +52,10 @@ fn routes(store: &Store) -> Routes {
     Routes::new()
         .route("/assets/{hash}/{name}", get(assets::file))
         .route("/compare", get(compare::compare))
+        .merge(accounts::routes())
+        .merge(catalog::routes())
+        .merge(publishing::routes())
+        .merge(submit::routes())
         .merge(boards::routes(&cache))
         .merge(runs::routes(&cache))
         .merge(trials::routes())
@@ -53,18 +67,32 @@ pub fn paths(store: &Store) -> Vec<String> {
 }
 
 /// A handler gets the settings as `Extension<Arc<Settings>>`.
-pub fn router(store: Store, settings: Settings) -> Router {
+pub fn router(
+    store: Store,
+    settings: Settings,
+) -> IntoMakeServiceWithConnectInfo<Router, SocketAddr> {
+    // A proxy may rewrite `Host`, which is otherwise what an old browser's `Origin` is held against.
+    let csrf = settings.public_url.iter().try_fold(CsrfLayer::new(), CsrfLayer::add_trusted_origin);
+    let csrf = csrf.expect("the settings hold an origin").with_rejection_response(|_| {
+        Error::Forbidden("This request came from another site, so nothing was done.".into())
+            .into_response()
+    });
     let (router, described) = routes(&store).split();
     router
         .route(openapi::PATH, openapi::serve(described))
         .fallback(async || Error::NotFound("page"))
         .layer(middleware::from_fn_with_state(store.clone(), share::remember))
-        .layer(CsrfLayer::new())
+        .layer(csrf)
+        .layer(DefaultBodyLimit::max(limits::BODY_BYTES))
+        .layer(middleware::from_fn(limits::enforce))
+        .layer(middleware::from_fn(session::protect))
         .layer(middleware::from_fn(error::present))
         .layer(middleware::map_response(guard))
         .layer(CompressionLayer::new())
+        .layer(Extension(limits::Limits::new(&settings)))
         .layer(Extension(Arc::new(settings)))
         .with_state(store)
+        .into_make_service_with_connect_info()
 }
 
 fn page<V: IntoView>(meta: Meta, content: impl FnOnce() -> V) -> Html<String> {

@@ -16,6 +16,8 @@ use axum::{
 use domain::{RunId, RunView};
 use serde::Deserialize;
 use store::Store;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
 
 use super::{Cache, Error, Result, Routes, Viewer, blocking, svg};
 
@@ -25,11 +27,14 @@ pub fn routes(cache: &Arc<Cache>) -> Routes {
         .route("/runs/{id}/badge.svg", get(badge))
         .route("/runs/{id}/chart.svg", get(chart))
         .route("/runs/{id}/tasks/{task}", get(task))
-        .route("/api/v1/runs/{id}", get(json))
+        .api(routes!(json))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct AtGamma {
+    /// Above 1 favours late rounds, and below 1 early ones
+    #[param(exclusive_minimum = 0, default = 1)]
     gamma: Option<f64>,
 }
 
@@ -44,6 +49,10 @@ impl AtGamma {
     }
 }
 
+/// A run, with its scores and its trials
+#[utoipa::path(get, path = "/api/v1/runs/{id}", tag = "runs",
+    params(("id" = String, Path), AtGamma),
+    responses((status = OK, description = "The run", body = RunView)))]
 async fn json(
     viewer: Viewer,
     State(store): State<Store>,
@@ -66,7 +75,10 @@ async fn page(
     Path(id): Path<RunId>,
     Query(choice): Query<Choice>,
 ) -> Result<Html<String>> {
-    let page = load(&viewer, &store, &id, &choice).await?;
+    let mut page = load(&viewer, &store, &id, &choice).await?;
+    if viewer.owns(&page.run) {
+        page.owner = Some((viewer.user()?.clone(), store.shares(&id).await?));
+    }
     let now = cache.now().await?;
     let contest = match page.summary.version {
         Some(_) => Some(now.contest(&page.run.spec.suite).await?),

@@ -1,11 +1,20 @@
 //! How a request says who sent it: an API token in a header, or a session in a cookie.
 
-use axum::http::{HeaderMap, header};
-use cookie::Cookie;
+use std::sync::Arc;
+
+use axum::{
+    Extension,
+    extract::Request,
+    http::{HeaderMap, HeaderName, HeaderValue, header},
+    middleware::Next,
+    response::{AppendHeaders, Response},
+};
+use cookie::{Cookie, SameSite, time::Duration};
 use domain::User;
 use store::{Purpose, Store};
 
 use super::{Error, Result};
+use crate::settings::Settings;
 
 pub const SESSION: &str = "longhaul-session";
 
@@ -29,4 +38,43 @@ pub async fn user(store: &Store, headers: &HeaderMap) -> Result<Option<User>> {
     }
     let Some(secret) = cookie(headers, SESSION) else { return Ok(None) };
     Ok(store.holder(Purpose::Session, &secret).await?)
+}
+
+/// With no `seconds` it lasts until the browser closes. [`protect`] makes it `Secure`.
+pub fn set_cookie(
+    name: &str,
+    value: &str,
+    seconds: impl Into<Option<i64>>,
+) -> AppendHeaders<[(HeaderName, String); 1]> {
+    let mut cookie =
+        Cookie::build((name, value)).path("/").http_only(true).same_site(SameSite::Lax).build();
+    cookie.set_max_age(seconds.into().map(Duration::seconds));
+    AppendHeaders([(header::SET_COOKIE, cookie.to_string())])
+}
+
+/// The header is believed from anyone, since a liar only spoils their own cookies.
+pub fn is_tls(settings: &Settings, headers: &HeaderMap) -> bool {
+    settings.public_url.as_ref().is_some_and(|url| url.starts_with("https:"))
+        || headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
+}
+
+/// Keeps cookies off plain HTTP, and what a signed-in person sees out of their browser's cache.
+pub async fn protect(
+    Extension(settings): Extension<Arc<Settings>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let asked = request.headers();
+    let tls = is_tls(&settings, asked);
+    let personal = asked.contains_key(header::AUTHORIZATION) || cookie(asked, SESSION).is_some();
+    let mut response = next.run(request).await;
+    let headers = response.headers_mut();
+    if personal {
+        headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    }
+    for (_, line) in headers.iter_mut().filter(|(name, _)| tls && *name == header::SET_COOKIE) {
+        let secure = HeaderValue::from_bytes(&[line.as_bytes(), b"; Secure"].concat());
+        *line = secure.expect("it was a header before");
+    }
+    response
 }

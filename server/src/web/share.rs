@@ -4,22 +4,20 @@ use axum::{
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, Uri, header},
     middleware::Next,
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use store::Store;
 
-use super::Result;
+use super::{Result, session};
 
 const COOKIE: &str = "longhaul-share-";
 const MAX_TOKENS: usize = 64;
 
 /// Every token that a request brings, valid or not.
 pub fn tokens(uri: &Uri, headers: &HeaderMap) -> Vec<String> {
-    let cookies = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let cookies = cookies.flat_map(|line| line.rsplit(';'));
-    let kept =
-        cookies.filter_map(|cookie| Some(cookie.trim().strip_prefix(COOKIE)?.split_once('=')?.1));
-    in_address(uri).into_iter().chain(kept).take(MAX_TOKENS).map(String::from).collect()
+    let kept = session::cookies(headers).filter(|cookie| cookie.name().starts_with(COOKIE));
+    let newest = Vec::from_iter(kept).into_iter().rev().map(|cookie| cookie.value().into());
+    in_address(uri).map(String::from).into_iter().chain(newest).take(MAX_TOKENS).collect()
 }
 
 fn in_address(uri: &Uri) -> Option<&str> {
@@ -41,17 +39,13 @@ pub async fn remember(
     if let Some(token) = in_address(request.uri())
         && let Some(share) = store.share(token).await?
     {
-        let tls =
-            request.headers().get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-        let secure = if tls { "; Secure" } else { "" };
-        let text = format!("{COOKIE}{}={token}; Path=/; HttpOnly; SameSite=Lax{secure}", share.id);
-        cookie = HeaderValue::try_from(text).ok();
+        cookie = Some(session::set_cookie(&format!("{COOKIE}{}", share.id), token, None));
     }
-    let mut response = next.run(request).await;
+    // Only here, since it also takes the `Origin` off a form, which then looks forged.
+    let quiet = in_address(request.uri()).map(|_| [(header::REFERRER_POLICY, "no-referrer")]);
+    let mut response = (cookie, quiet, next.run(request).await).into_response();
     let headers = response.headers_mut();
-    headers.extend(cookie.map(|cookie| (header::SET_COOKIE, cookie)));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
     headers.insert("x-robots-tag", HeaderValue::from_static("noindex"));
     Ok(response)
 }

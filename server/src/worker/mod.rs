@@ -61,8 +61,8 @@ impl Worker {
         self.docker.get_or_try_init(|| Docker::connect(owner)).await
     }
 
-    fn reach(&self, _run: &domain::Run) -> llm::Reach {
-        llm::Reach::Anywhere
+    fn reach(&self, run: &domain::Run) -> llm::Reach {
+        if run.spec.submitter.is_some() { self.settings.reach() } else { llm::Reach::Anywhere }
     }
 
     pub fn waiting(&self) -> Option<String> {

@@ -7,4 +7,5 @@ mod fixture;
 mod images;
 mod playing;
 mod queue;
+mod strangers;
 mod suites;

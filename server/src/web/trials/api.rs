@@ -6,34 +6,43 @@ use axum::{
     http::header,
     response::IntoResponse,
 };
-use domain::{Activity, Report, Round, Step, TrialId, TrialView};
+use domain::{Activity, Report, Role, Round, Step, TrialId, TrialView};
 use futures::{StreamExt, stream};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 use store::{Cursor, Store, redact};
+use utoipa::{IntoParams, ToSchema};
 
 use super::{record, round, step_page};
-use crate::web::{Error, Result, Viewer};
+use crate::web::{Error, Result, Viewer, paging::Limit};
 
-const MAX_LIMIT: usize = 1000;
-
-#[derive(Deserialize)]
-pub struct Limit {
-    limit: Option<usize>,
+/// Describes the part of [`Place`] that narrows a list of steps.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code)]
+pub struct Filter {
+    round: Option<u32>,
+    /// Text that a step must hold
+    q: Option<String>,
+    role: Option<Role>,
+    /// The name of a tool
+    tool: Option<String>,
+    /// Only steps that went wrong
+    errors: Option<bool>,
+    /// Only steps after the one with this number
+    after: Option<u32>,
 }
 
-impl Limit {
-    pub fn get(&self) -> Result<usize> {
-        match self.limit.unwrap_or(100) {
-            limit @ 1..=MAX_LIMIT => Ok(limit),
-            limit => Err(Error::BadRequest(format!(
-                "limit is {limit}, and must be from 1 to {MAX_LIMIT}"
-            ))),
-        }
-    }
+#[derive(Serialize, ToSchema)]
+pub struct Steps {
+    steps: Vec<Step>,
+    /// Send it back for the page before. `null` at the start.
+    before: Option<u32>,
+    /// Send it back for the next page. `null` at the end.
+    after: Option<u32>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct RoundView {
     #[serde(flatten)]
     round: Round,
@@ -41,11 +50,19 @@ pub struct RoundView {
     activity: Activity,
 }
 
+/// A trial, as its run lists it
+#[utoipa::path(get, path = "/api/v1/trials/{id}", tag = "trials",
+    params(("id" = String, Path)),
+    responses((status = OK, description = "The trial", body = TrialView)))]
 pub async fn trial(viewer: Viewer, Path(id): Path<TrialId>) -> Result<Json<TrialView>> {
     let (run, trial) = viewer.trial(&id).await?;
     Ok(Json(TrialView::new(&run, trial, 1.0)))
 }
 
+/// Each round's phases, range of steps and usage
+#[utoipa::path(get, path = "/api/v1/trials/{id}/rounds", tag = "trials",
+    params(("id" = String, Path)),
+    responses((status = OK, description = "The rounds so far", body = Vec<RoundView>)))]
 pub async fn rounds(
     viewer: Viewer,
     State(store): State<Store>,
@@ -61,6 +78,10 @@ fn round_views(record: &app::trial::Record) -> Vec<RoundView> {
     record.activities.iter().filter_map(view).collect()
 }
 
+/// Every test's outcome in a round, and the tracebacks
+#[utoipa::path(get, path = "/api/v1/trials/{id}/rounds/{number}/tests", tag = "trials",
+    params(("id" = String, Path), ("number" = u32, Path)),
+    responses((status = OK, description = "The report", body = Report)))]
 pub async fn tests(
     viewer: Viewer,
     State(store): State<Store>,
@@ -92,13 +113,17 @@ pub async fn diff(
     Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], Body::from_stream(files)))
 }
 
+/// A trial's steps
+#[utoipa::path(get, path = "/api/v1/trials/{id}/steps", tag = "trials",
+    params(("id" = String, Path), Filter, ("before" = Option<u32>, Query), Limit),
+    responses((status = OK, description = "A page of steps", body = Steps)))]
 pub async fn steps(
     viewer: Viewer,
     State(store): State<Store>,
     Path(id): Path<TrialId>,
     Query(place): Query<Place>,
     Query(limit): Query<Limit>,
-) -> Result<Json<Value>> {
+) -> Result<Json<Steps>> {
     viewer.trial(&id).await?;
     let cursor = match (place.after, place.before) {
         (after, None) => Cursor::After(after.unwrap_or(0)),
@@ -109,9 +134,13 @@ pub async fn steps(
     let edge = |step: Option<&Step>, more: bool| step.filter(|_| more).map(|step| step.number);
     let (before, after) =
         (edge(page.steps.first(), page.earlier), edge(page.steps.last(), page.later));
-    Ok(Json(json!({ "steps": page.steps, "before": before, "after": after })))
+    Ok(Json(Steps { steps: page.steps, before, after }))
 }
 
+/// One step
+#[utoipa::path(get, path = "/api/v1/trials/{id}/steps/{number}", tag = "trials",
+    params(("id" = String, Path), ("number" = u32, Path)),
+    responses((status = OK, description = "The step", body = Step)))]
 pub async fn step(
     viewer: Viewer,
     State(store): State<Store>,
@@ -121,7 +150,10 @@ pub async fn step(
     Ok(Json(super::step(&store, &id, number).await?))
 }
 
-/// The whole trial as it stands, written a few steps at a time.
+/// The whole trial as it stands, written a few steps at a time
+#[utoipa::path(get, path = "/api/v1/trials/{id}/download", tag = "trials",
+    params(("id" = String, Path)),
+    responses((status = OK, description = "`run`, `trial`, `rounds` and `steps`", body = Object, content_type = "application/json")))]
 pub async fn download(
     viewer: Viewer,
     State(store): State<Store>,

@@ -19,7 +19,7 @@ use domain::{Step, TrialId};
 use futures::{StreamExt, TryStreamExt, stream};
 use store::{Cursor, Store};
 
-use super::PAGE;
+use super::{PAGE, api::Filter};
 use crate::web::{Error, Result, Viewer};
 
 /// The writer may be another process, so the database is all that there is to watch.
@@ -49,6 +49,20 @@ pub async fn follow<const HTML: bool>(
     let events = Sse::new(batches.try_flatten().chain(end)).keep_alive(KeepAlive::default());
     // Or nginx would hold the events back.
     Ok(([("x-accel-buffering", "no")], events))
+}
+
+/// A trial's steps as they happen
+#[utoipa::path(get, path = "/api/v1/trials/{id}/live", tag = "trials",
+    params(("id" = String, Path), Filter),
+    responses((status = OK, description = "An event for each step, then one named `end`", content_type = "text/event-stream")))]
+pub async fn json(
+    viewer: Viewer,
+    store: State<Store>,
+    trial: Path<TrialId>,
+    place: Query<Place>,
+    request: HeaderMap,
+) -> Result<impl IntoResponse> {
+    follow::<false>(viewer, store, trial, place, request).await
 }
 
 struct Follower {

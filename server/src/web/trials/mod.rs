@@ -23,15 +23,15 @@ pub fn routes() -> Routes {
         .route("/trials/{id}", get(page::trial))
         .route("/trials/{id}/live", get(live::follow::<true>))
         .route("/runs/{id}/search", get(search::page))
-        .route("/api/v1/runs/{id}/steps", get(search::json))
-        .route("/api/v1/trials/{id}", get(api::trial))
-        .route("/api/v1/trials/{id}/download", get(api::download))
-        .route("/api/v1/trials/{id}/live", get(live::follow::<false>))
-        .route("/api/v1/trials/{id}/rounds", get(api::rounds))
+        .api(routes!(search::json))
+        .api(routes!(api::trial))
+        .api(routes!(api::download))
+        .api(routes!(live::json))
+        .api(routes!(api::rounds))
         .api(routes!(api::diff))
-        .route("/api/v1/trials/{id}/rounds/{number}/tests", get(api::tests))
-        .route("/api/v1/trials/{id}/steps", get(api::steps))
-        .route("/api/v1/trials/{id}/steps/{number}", get(api::step))
+        .api(routes!(api::tests))
+        .api(routes!(api::steps))
+        .api(routes!(api::step))
 }
 
 pub async fn record(viewer: &Viewer, store: &Store, id: &TrialId) -> Result<Record> {

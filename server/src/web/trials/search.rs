@@ -13,11 +13,12 @@ use axum::{
     response::Html,
 };
 use domain::{RunId, Step, TrialId};
-use serde_json::{Value, json};
+use serde::Serialize;
 use store::Store;
+use utoipa::ToSchema;
 
-use super::{PAGE, api::Limit};
-use crate::web::{self, Result, Viewer};
+use super::{PAGE, api::Filter};
+use crate::web::{self, Result, Viewer, paging::Limit};
 
 pub async fn page(
     viewer: Viewer,
@@ -33,23 +34,38 @@ pub async fn page(
     Ok(web::page(meta, || search::page(&run, &place, hits)))
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct Found {
+    steps: Vec<Hit>,
+    /// Send both back for the next page. `null` at the end.
+    trial: Option<TrialId>,
+    after: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Hit {
+    #[serde(flatten)]
+    step: Step,
+    trial: TrialId,
+}
+
+/// Steps across a run's trials
+#[utoipa::path(get, path = "/api/v1/runs/{id}/steps", tag = "runs",
+    params(("id" = String, Path), Filter, ("trial" = Option<String>, Query), Limit),
+    responses((status = OK, description = "A page of steps", body = Found)))]
 pub async fn json(
     viewer: Viewer,
     State(store): State<Store>,
     Path(id): Path<RunId>,
     Query(place): Query<Place>,
     Query(limit): Query<Limit>,
-) -> Result<Json<Value>> {
+) -> Result<Json<Found>> {
     viewer.run(&id).await?;
-    let (mut found, later) = find(&store, &id, &place, limit.get()?).await?;
+    let (found, later) = find(&store, &id, &place, limit.get()?).await?;
     let (trial, after) =
         found.last().filter(|_| later).map(|(t, step)| (t.clone(), step.number)).unzip();
-    let steps = found.drain(..).map(|(trial, step)| {
-        let mut step = json!(step);
-        step["trial"] = json!(trial);
-        step
-    });
-    Ok(Json(json!({ "steps": Vec::from_iter(steps), "trial": trial, "after": after })))
+    let steps = found.into_iter().map(|(trial, step)| Hit { step, trial }).collect();
+    Ok(Json(Found { steps, trial, after }))
 }
 
 /// A page of steps, and whether more follow.

@@ -1,0 +1,158 @@
+//! From what someone asks for to a run's spec. The command line, the form and the API all come here.
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use domain::{Agent, ApiKey, Endpoint, MAX_REPLICATES, RunSpec, Setup, Suite, Task};
+use llm::Reach;
+use serde::{Deserialize, Serialize};
+use store::Keys;
+use strum::VariantNames;
+use utoipa::ToSchema;
+
+#[derive(Args, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunOptions {
+    #[arg(long, value_name = "NAME")]
+    pub suite: String,
+    /// Only this task, by its id or the start of it. Such a run never ranks
+    #[arg(long = "task", value_name = "ID")]
+    #[serde(default)]
+    pub tasks: Vec<String>,
+    /// aci, the default, or shell with a model; noop, oracle, history or halfway without
+    #[arg(long, value_parser = agent, value_name = "NAME")]
+    pub agent: Option<Agent>,
+    /// How many times each task is played [default: 1]
+    #[arg(long, value_name = "K")]
+    pub replicates: Option<u32>,
+    #[command(flatten)]
+    #[serde(default)]
+    pub setup: SetupOptions,
+}
+
+#[derive(Default, Args, Serialize, Deserialize, ToSchema)]
+#[command(next_help_heading = "Setup (the suite's by default; only equal setups rank together)")]
+#[serde(deny_unknown_fields)]
+pub struct SetupOptions {
+    #[arg(long, value_name = "N")]
+    pub rounds: Option<u32>,
+    /// Replies for each role in a round
+    #[arg(long, value_name = "N")]
+    pub max_steps: Option<u32>,
+    /// Tokens for each role in a round
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<u64>,
+    /// US dollars for each role in a round
+    #[arg(long, value_name = "USD")]
+    pub max_cost: Option<f64>,
+    /// Time in tools for each role in a round
+    #[arg(long, value_name = "S")]
+    pub max_seconds: Option<u32>,
+}
+
+impl SetupOptions {
+    pub fn over(&self, mut setup: Setup) -> Result<Setup> {
+        setup.rounds = self.rounds.unwrap_or(setup.rounds);
+        setup.budget.steps = self.max_steps.unwrap_or(setup.budget.steps);
+        setup.budget.tokens = self.max_tokens.unwrap_or(setup.budget.tokens);
+        setup.budget.cost = self.max_cost.or(setup.budget.cost);
+        setup.budget.seconds = self.max_seconds.unwrap_or(setup.budget.seconds);
+        setup.validate().map_err(anyhow::Error::msg)?;
+        Ok(setup)
+    }
+}
+
+/// An endpoint, with its key.
+pub type Model = (Endpoint, Option<ApiKey>);
+
+/// A run that is ready to be created.
+pub struct Draft {
+    pub spec: RunSpec,
+    pub tasks: Vec<Task>,
+    pub keys: Keys,
+}
+
+impl RunOptions {
+    /// Checks all that can be checked without calling a model.
+    pub fn draft(
+        &self,
+        suite: &Suite,
+        model: Option<Model>,
+        architect: Option<Model>,
+    ) -> Result<Draft> {
+        let (agent, replicates) = (self.agent.unwrap_or(Agent::Aci), self.replicates.unwrap_or(1));
+        let (tasks, setup) = (choose(suite, &self.tasks)?, self.setup.over(suite.setup)?);
+        ensure!(
+            (1..=MAX_REPLICATES).contains(&replicates),
+            "replicates is {replicates}, and must be from 1 to {MAX_REPLICATES}"
+        );
+        ensure!(
+            agent.plays(suite.protocol),
+            "{agent} does not play the {} protocol",
+            suite.protocol
+        );
+        match (agent.is_baseline(), model.is_some()) {
+            (true, true) => bail!("{agent} is a baseline, and takes no --endpoint"),
+            (false, false) => bail!("give --endpoint and --model, or a baseline: --agent history"),
+            _ => {}
+        }
+        let ((endpoint, key), (architect, architect_key)) = (model.unzip(), architect.unzip());
+        let endpoints = || architect.iter().chain(&endpoint);
+        ensure!(
+            setup.budget.cost.is_none() || endpoints().all(|endpoint| endpoint.prices.is_some()),
+            "a cost budget needs each model's prices"
+        );
+        let ids = tasks.iter().map(|task| task.id.clone());
+        let only = (tasks.len() < suite.tasks.len()).then(|| ids.collect());
+        let defaults = RunSpec::new(suite, agent);
+        let mut spec = RunSpec { endpoint, architect, setup, replicates, only, ..defaults };
+        spec.name = spec.default_name();
+        let keys = Keys { endpoint: key.flatten(), architect: architect_key.flatten() };
+        Ok(Draft { spec, tasks, keys })
+    }
+}
+
+impl Draft {
+    /// Tries each endpoint and keeps the settings that worked. Gives what its owner should know.
+    pub async fn connect(&mut self, reach: &Reach) -> Result<Vec<String>> {
+        let (Self { spec, keys, .. }, mut notes) = (self, Vec::new());
+        let models = [(&mut spec.architect, &keys.architect), (&mut spec.endpoint, &keys.endpoint)];
+        for (endpoint, key) in models {
+            let Some(endpoint) = endpoint else { continue };
+            let probe = test((endpoint.clone(), key.clone()), reach).await?;
+            notes.extend(probe.notes.iter().map(|note| format!("{}: {note}", endpoint.model)));
+            *endpoint = probe.endpoint;
+        }
+        Ok(notes)
+    }
+}
+
+pub async fn test((endpoint, key): Model, reach: &Reach) -> Result<llm::Probe> {
+    let model = endpoint.model.clone();
+    let probe = llm::probe(endpoint, key, reach).await;
+    probe.with_context(|| format!("the connection test of {model} failed"))
+}
+
+fn agent(text: &str) -> Result<Agent, String> {
+    text.trim().parse().map_err(|_| format!("give one of {}", Agent::VARIANTS.join(", ")))
+}
+
+/// The named tasks in the suite's order, or all of them.
+fn choose(suite: &Suite, names: &[String]) -> Result<Vec<Task>> {
+    let ids = || suite.tasks.iter().map(|task| task.id.as_str());
+    let mut chosen = Vec::new();
+    for name in names {
+        let matches = Vec::from_iter(ids().filter(|id| id.starts_with(name)));
+        chosen.push(match matches[..] {
+            _ if matches.contains(&name.as_str()) => name.as_str(),
+            [only] => only,
+            [] => bail!(
+                "{} has no task {name:?}. It has: {:.500}",
+                suite.name,
+                Vec::from_iter(ids()).join(", ")
+            ),
+            _ => bail!("the task {name:?} could be any of: {:.500}", matches.join(", ")),
+        });
+    }
+    let wanted = |task: &&Task| names.is_empty() || chosen.contains(&task.id.as_str());
+    Ok(suite.tasks.iter().filter(wanted).cloned().collect())
+}
