@@ -33,14 +33,11 @@ impl Store {
         keys: &Keys,
     ) -> Result<Run> {
         let id = RunId(random_id::<6>()?);
-        let run = query(
+        let start = query("INSERT INTO starts VALUES (?, ?, ?)").bind(&spec.submitter);
+        start.bind(&spec.suite).bind(now()).execute(&mut *tx).await?;
+        query(
             "INSERT INTO runs (id, suite, spec, state, approved, created, keys)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7);
-             INSERT INTO starts VALUES (?8, ?2, ?6);
-             UPDATE runs
-             SET submitter_runs = (SELECT count(*) FROM starts WHERE submitter IS ?8 AND suite = ?2)
-             WHERE submitter IS ?8 AND suite = ?2;
-             SELECT * FROM runs WHERE id = ?1",
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
         )
         .bind(&id.0)
         .bind(&spec.suite)
@@ -49,10 +46,16 @@ impl Store {
         .bind(state != RunState::AwaitingApproval)
         .bind(now())
         .bind(self.seal(&id.0, keys)?)
-        .bind(&spec.submitter)
-        .try_map(read_run)
-        .fetch_one(&mut *tx)
+        .execute(&mut *tx)
         .await?;
+        let count = query(
+            "UPDATE runs
+             SET submitter_runs = (SELECT count(*) FROM starts WHERE submitter IS ?1 AND suite = ?2)
+             WHERE submitter IS ?1 AND suite = ?2",
+        );
+        count.bind(&spec.submitter).bind(&spec.suite).execute(&mut *tx).await?;
+        let select = query("SELECT * FROM runs WHERE id = ?").bind(&id.0).try_map(read_run);
+        let run = select.fetch_one(&mut *tx).await?;
         for replicate in 1..=run.spec.replicates {
             for task in tasks {
                 query(

@@ -67,10 +67,11 @@ pub async fn protect(
     let asked = request.headers();
     let tls = is_tls(&settings, asked);
     let personal = asked.contains_key(header::AUTHORIZATION) || cookie(asked, SESSION).is_some();
+    let personal = personal && !request.uri().path().starts_with("/assets/");
     let mut response = next.run(request).await;
     let headers = response.headers_mut();
     if personal {
-        headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     }
     for (_, line) in headers.iter_mut().filter(|(name, _)| tls && *name == header::SET_COOKIE) {
         let secure = HeaderValue::from_bytes(&[line.as_bytes(), b"; Secure"].concat());
