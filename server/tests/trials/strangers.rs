@@ -152,7 +152,7 @@ async fn a_planted_key_shows_nowhere() -> Result<()> {
             Reply::status(500, json!({"error": {"message": echo(request)}}))
         }
         _ if is_architect(request) => require(&echo(request)),
-        0 => Reply::bash(&format!("echo {} | tee leak.py; env", echo(request)))
+        0 => Reply::bash(&format!("echo '{}' | tee leak.py; env", echo(request)))
             .reasoning(echo(request)),
         _ if !is_inspected.load(SeqCst) => Reply::bash("true").after(Duration::from_secs(1)),
         _ => submit(),
@@ -212,7 +212,7 @@ async fn a_planted_key_shows_nowhere() -> Result<()> {
             seen.push(format!("{:?}{}", answer.headers, answer.text));
         }
     }
-    assert!(seen.iter().any(|text| text.contains("echo *** | tee")));
+    assert!(seen.iter().any(|text| text.contains("echo '***' | tee")));
     seen.push(calc.json(&format!("show {run}")).await?.to_string());
     assert_eq!(seen.iter().find(|text| text.contains(KEY)), None);
 
