@@ -1,31 +1,46 @@
 //! The board's rows.
 
-use domain::{Estimate, Horizon, MIN_TASKS};
+use domain::{Horizon, MIN_TASKS, Standing};
 use leptos::{
     prelude::*,
     wasm_bindgen::{self, JsCast, JsValue, prelude::wasm_bindgen},
     web_sys::js_sys::JSON,
 };
 
-use super::{Row, Sort, State, at_gamma};
+use super::{Row, Sheet, Sort, State, at_gamma};
 use crate::{
     format::{self, known},
     parts::standing,
     paths,
 };
 
-/// Rows below this are out of sight of the slider, and change places without sliding.
+/// Rows below this are out of sight of the slider. They wait until it rests, and do not slide.
 const IN_SIGHT: usize = 24;
 
 pub fn table(state: State) -> AnyView {
-    let State { sheet, choice, standings, settled, .. } = state;
-    let order = Memo::new(move |_| sheet.read_value().sorted(&choice.read(), &standings.read()));
+    let State { sheet, choice, standings, settled, gamma } = state;
+    let linked = Memo::new(move |_| settled.read().gamma.0);
+    let moving = Memo::new(move |_| gamma.get() != linked.get());
+    let order = Memo::new(move |before: Option<&Vec<usize>>| {
+        let mut order = sheet.read_value().sorted(&choice.read(), &standings.read());
+        if moving.get()
+            && let Some((before, rest)) = before.zip(order.get_mut(IN_SIGHT..))
+        {
+            rest.sort_by_cached_key(|at| before.iter().position(|other| other == at));
+        }
+        order
+    });
+    let standing = move |at: usize| {
+        Memo::new(move |before: Option<&Standing>| {
+            let waits = moving.get() && !order.read().iter().take(IN_SIGHT).any(|&row| row == at);
+            before.copied().filter(|_| waits).unwrap_or_else(|| standings.read()[at])
+        })
+    };
     Effect::watch(
         move || order.get(),
         move |now, before, _| slide(&sheet.read_value().rows, before.unwrap_or(now), now),
         false,
     );
-    let linked = Memo::new(move |_| settled.read().gamma.0);
     let (path, tasks) = sheet.with_value(|sheet| (paths::suite(&sheet.suite), sheet.tasks));
     let floor = sheet.with_value(|sheet| {
         sheet.rows.iter().flat_map(|row| &row.score.curve).fold(0.0, |low, at| at.min(low))
@@ -78,7 +93,7 @@ pub fn table(state: State) -> AnyView {
                     </tr>
                 </thead>
                 <tbody>
-                    <For each=move || order.get() key=|at| *at let:at>{row(state, at, linked, floor)}</For>
+                    <For each=move || order.get() key=|at| *at let:at>{row(&sheet.read_value(), at, standing(at), linked, floor)}</For>
                 </tbody>
             </table>
             <p class="empty" hidden=move || !order.read().is_empty()>"No run passes these filters."</p>
@@ -95,12 +110,12 @@ pub fn table(state: State) -> AnyView {
 
 /// `linked` is the γ that links carry, and `floor` the score at the left end of each bar.
 fn row(
-    State { sheet, standings, .. }: State,
+    sheet: &Sheet,
     at: usize,
+    standing: Memo<Standing>,
     linked: Memo<f64>,
     floor: f64,
-) -> impl IntoView {
-    let sheet = sheet.read_value();
+) -> impl IntoView + use<> {
     let row = &sheet.rows[at];
     let link = |anchor: &'static str| {
         let path = paths::run(&row.id);
@@ -116,7 +131,7 @@ fn row(
     let declared = (origin.submitter.is_some() && row.spend.cost.is_some()).then_some("*");
     let colour = row.paint.hex();
     let score = move || {
-        let score: Estimate = standings.read()[at].score;
+        let score = standing.get().score;
         let x = |value: f64| format!("{:.1}%", (value.max(floor) - floor) / (1.0 - floor) * 100.0);
         let (low, high) = score.bounds().unwrap_or((score.mean, score.mean));
         view! {
@@ -134,7 +149,7 @@ fn row(
     let lean = if row.horizon == Horizon::Balanced { "muted" } else { "" };
     view! {
         <tr id=format!("run-{}", row.id) class=baseline.then_some("baseline")>
-            <td class="rank">{move || standings.read()[at].rank}</td>
+            <td class="rank">{move || standing.get().rank}</td>
             <th scope="row" title=row.name.clone()>
                 {row.paint.swatch()}
                 <a href=link("")>{row.name.clone()}</a>

@@ -54,7 +54,9 @@ impl Contest {
 /// [`Meta::refresh`]: crate::layout::Meta::refresh
 pub fn live(id: &'static str, content: impl IntoView) -> AnyView {
     let html = content.to_html();
-    view! { <div id=id class="stack" data-live=Digest::of(&html).short() inner_html=html></div> }
+    // An empty part would still take up a gap.
+    let (empty, stamp) = (!html.contains("</"), Digest::of(&html).short());
+    view! { <div id=id class="stack" hidden=empty data-live=stamp inner_html=html></div> }
         .into_any()
 }
 

@@ -98,6 +98,22 @@ async fn any_gamma_in_the_address_gives_the_figures_of_the_api() -> Result<()> {
 }
 
 #[tokio::test]
+async fn rows_out_of_sight_catch_up_once_the_slider_rests() -> Result<()> {
+    let (site, browser) = (Site::start().await?, Browser::start().await?);
+    let mut suite = Generator::new(&site.store, "field", 5, 10).await?;
+    suite.scores_only = true;
+    suite.field(36).await?;
+    browser.open(&site.url("/?gamma=2")).await?;
+    let served = browser.texts(".rows tr").await?;
+    browser.open(&site.url("/?gamma=0.5")).await?;
+    assert_ne!(browser.texts(".rows tr").await?, served);
+    press(&browser, "#gamma", &Key::End).await?;
+    browser.until("document.querySelector('#charts').textContent.includes('γ = 2.')").await?;
+    assert_eq!(browser.texts(".rows tr").await?, served);
+    Ok(())
+}
+
+#[tokio::test]
 async fn sorting_and_filters_are_kept_in_the_address_and_change_no_rank() -> Result<()> {
     let (site, browser) = (Site::start().await?, Browser::start().await?);
     race(&site).await?;

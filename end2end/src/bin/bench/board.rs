@@ -16,7 +16,8 @@ const FRAME_MS: f64 = 16.0;
 const SHARE_OF_NGINX: f64 = 0.5;
 
 /// Drags the slider down and up again, a stop at a time. Each move starts with a frame, and is
-/// timed until the main thread has run the script, laid out and painted that frame.
+/// timed until the main thread has run the script, laid out and painted that frame. Charts, and rows
+/// that are out of sight, follow once the slider rests, and are not timed.
 const DRAG: &str = "(async () => {
     const slider = document.querySelector('#gamma'), times = [], orders = new Set();
     for (const [step, moves] of [[-1, 10], [1, 30], [-1, 30], [1, 30]]) {
