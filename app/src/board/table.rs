@@ -10,8 +10,7 @@ use leptos::{
 use super::{Row, Sheet, Sort, State, at_gamma};
 use crate::{
     format::{self, known},
-    parts::standing,
-    paths,
+    parts, paths,
 };
 
 /// Rows below this are out of sight of the slider. They wait until it rests, and do not slide.
@@ -165,7 +164,7 @@ fn row(
             <td>{known(row.spend.ms, |ms| format::duration(ms as u64))}</td>
             <td>{format!("{0}/{0}", row.trials)}</td>
             <td class=lean>{row.horizon.to_string()}</td>
-            <td>{standing(&row.origin)} {flags}</td>
+            <td>{parts::standing(&row.origin)} {flags}</td>
         </tr>
     }
 }
