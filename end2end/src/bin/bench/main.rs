@@ -1,0 +1,32 @@
+//! Longhaul beside its peers, measured in one run. `./x bench` builds and starts it.
+
+mod board;
+mod harness;
+mod trajectory;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+const NAMES: [&str; 4] = ["round", "command", "trajectory", "board"];
+
+#[tokio::main]
+async fn main() -> Result<ExitCode> {
+    let chosen = Vec::from_iter(std::env::args().skip(1));
+    let mut missed = Vec::new();
+    for name in if chosen.is_empty() { NAMES.map(String::from).into() } else { chosen } {
+        let met = match name.as_str() {
+            "round" => harness::round().await?,
+            "command" => harness::command().await?,
+            "trajectory" => trajectory::run().await?,
+            "board" => board::run().await?,
+            _ => bail!("{name:?} is none of {}", NAMES.join(", ")),
+        };
+        missed.extend((!met).then_some(name));
+    }
+    if missed.is_empty() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    println!("Goals missed: {}", missed.join(", "));
+    Ok(ExitCode::FAILURE)
+}
