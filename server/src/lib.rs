@@ -1,6 +1,7 @@
 //! The `longhaul` program: command line, HTTP and worker.
 
 pub mod cli;
+mod predictions;
 mod request;
 pub mod settings;
 pub mod web;

@@ -2,11 +2,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use domain::{Agent, ApiKey, Endpoint, MAX_REPLICATES, RunSpec, Setup, Suite, Task};
+use domain::{Agent, ApiKey, Endpoint, MAX_REPLICATES, Protocol, RunSpec, Setup, Suite, Task};
 use llm::Reach;
 use serde::{Deserialize, Serialize};
 use store::Keys;
-use strum::VariantNames;
 use utoipa::ToSchema;
 
 #[derive(Args, Serialize, Deserialize, ToSchema)]
@@ -90,9 +89,13 @@ impl RunOptions {
             "{agent} does not play the {} protocol",
             suite.protocol
         );
+        if suite.protocol == Protocol::Issue {
+            ensure!(setup.rounds == 1, "an issue has one round");
+            ensure!(architect.is_none(), "an issue has no architect");
+        }
         match (agent.is_baseline(), model.is_some()) {
             (true, true) => bail!("{agent} is a baseline, and takes no --endpoint"),
-            (false, false) => bail!("give --endpoint and --model, or a baseline: --agent history"),
+            (false, false) => bail!("give --endpoint and --model, or a baseline: --agent oracle"),
             _ => {}
         }
         let ((endpoint, key), (architect, architect_key)) = (model.unzip(), architect.unzip());
@@ -132,8 +135,8 @@ pub async fn test((endpoint, key): Model, reach: &Reach) -> Result<llm::Probe> {
     probe.with_context(|| format!("the connection test of {model} failed"))
 }
 
-fn agent(text: &str) -> Result<Agent, String> {
-    text.trim().parse().map_err(|_| format!("give one of {}", Agent::VARIANTS.join(", ")))
+fn agent(text: &str) -> Result<Agent, &'static str> {
+    text.trim().parse().map_err(|_| "give aci, shell, noop, oracle, history or halfway")
 }
 
 /// The named tasks in the suite's order, or all of them.

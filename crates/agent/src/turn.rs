@@ -66,6 +66,9 @@ impl<T: Send> Play<'_, T> {
             {
                 return Ok(stop);
             }
+            if self.turn.sandbox.is_overfull() {
+                return Ok(Stop::Disk);
+            }
             if self.turn.interface.settings().collapse {
                 history::tidy(&mut self.conversation);
             }
@@ -117,7 +120,8 @@ impl<T: Send> Play<'_, T> {
             return self.correct(if cut_off { CUT_OFF } else { no_call }).await;
         }
         for call in calls {
-            if self.submission.is_none() && !self.spend.time_left(self.turn.budget).is_zero() {
+            let spent = self.spend.time_left(self.turn.budget).is_zero();
+            if self.submission.is_none() && !spent && !self.turn.sandbox.is_overfull() {
                 self.execute(call).await?;
             }
         }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -14,6 +16,13 @@ pub struct Round {
 }
 
 impl Round {
+    /// The programmer's changes, less those that were flagged.
+    pub fn graded_changes(&self) -> Vec<Change> {
+        let Some(Edit { changes, flags, .. }) = &self.edit else { return Vec::new() };
+        let undone: HashSet<_> = flags.iter().map(|flag| &flag.path).collect();
+        changes.iter().filter(|change| !undone.contains(&change.path)).cloned().collect()
+    }
+
     /// The time that its finished phases took.
     pub fn ms(&self) -> u64 {
         self.plan.as_ref().map_or(0, |plan| plan.ms)

@@ -1,11 +1,19 @@
 //! How a task is played and graded.
 
-pub mod evolution;
+mod check;
+mod evolution;
+mod guard;
+mod issue;
 mod journal;
+mod pytest;
+mod spares;
+mod trial;
 
 use domain::{Part, Pause};
 
+pub use check::{Checked, Checker};
 pub use journal::Journal;
+pub use trial::{Player, Trial};
 
 /// Why a trial stopped short of a score, sorted by what happens next.
 #[derive(Debug)]

@@ -9,20 +9,20 @@ use bollard::{
     exec::{StartExecOptions, StartExecResults},
     models::{ContainerCreateBody, ExecConfig, HostConfig, HostConfigLogConfig},
     query_parameters::{
-        AttachContainerOptions, CreateContainerOptions, ListContainersOptions,
-        RemoveContainerOptions,
+        AttachContainerOptions, CreateContainerOptions, InspectContainerOptions,
+        ListContainersOptions, RemoveContainerOptions,
     },
 };
-use domain::{Limits, MAX_TREE_FILES, WorkerId};
+use domain::{MAX_TREE_FILES, WorkerId};
 use futures::StreamExt;
 use tokio_util::task::TaskTracker;
 
-use crate::{Engine, Fault, Stream, WORKSPACE};
+use crate::{Engine, Fault, Spec, Stream, WORKSPACE, Workspace};
 
 const BASH: [&str; 3] = ["bash", "--noprofile", "--norc"];
-const USER: &str = "1000:1000";
-/// The same user may signal the agent's processes. Another group keeps them out of its `/proc`.
-const KEEPER: &str = "1000:65534";
+/// The first process has the agent's user, so that it may signal the agent's processes.
+/// This other group keeps them out of its `/proc`.
+const KEEPER_GROUP: u32 = 65534;
 const DATA_LABEL: &str = "longhaul.data";
 const WORKER_LABEL: &str = "longhaul.worker";
 
@@ -135,18 +135,14 @@ impl Docker {
 
 #[async_trait]
 impl Engine for Docker {
-    async fn start(&self, image: &str, limits: Limits) -> Result<(String, Stream), Fault> {
+    async fn start(&self, spec: &Spec) -> Result<(String, Stream), Fault> {
+        let Spec { limits, workspace, .. } = spec;
         let memory = Some(i64::from(limits.memory_mb) << 20);
-        // Memory is the one disk that every storage driver can cap.
-        let (size, inodes) = (limits.disk_mb / 2, 2 * MAX_TREE_FILES);
-        let disk = format!("exec,size={size}m,nr_inodes={inodes},uid=1000,gid=1000");
-        let host = HostConfig {
+        let mut host = HostConfig {
             // `NetworkDisabled` starts faster, but then `localhost` does not resolve.
-            network_mode: Some("none".into()),
+            network_mode: Some(if spec.network { "bridge" } else { "none" }.into()),
             cap_drop: Some(vec!["ALL".into()]),
             security_opt: Some(vec!["no-new-privileges".into()]),
-            readonly_rootfs: Some(true),
-            tmpfs: Some([WORKSPACE, "/tmp"].map(|folder| (folder.into(), disk.clone())).into()),
             shm_size: Some(i64::from(limits.memory_mb.min(512)) << 17),
             memory,
             memory_swap: memory,
@@ -154,21 +150,36 @@ impl Engine for Docker {
             nano_cpus: Some(i64::from(limits.cpus.min(self.cpus)) * 1_000_000_000),
             ..Default::default()
         };
+        let (user, mut env) = (workspace.user(), None);
+        match workspace {
+            Workspace::Own => {
+                // Memory is the one disk that every storage driver can cap.
+                let (size, inodes) = (limits.disk_mb / 2, 2 * MAX_TREE_FILES);
+                let disk = format!("exec,size={size}m,nr_inodes={inodes},uid={user},gid={user}");
+                host.tmpfs = Some([WORKSPACE, "/tmp"].map(|at| (at.into(), disk.clone())).into());
+                host.readonly_rootfs = Some(true);
+                env = Some(["HOME=/tmp", "LANG=C.UTF-8", "TZ=UTC"].map(Into::into).into());
+            }
+            // The images and their tests expect root to have its way with the container's files.
+            Workspace::Testbed => {
+                host.cap_add = Some(["CHOWN", "DAC_OVERRIDE", "FOWNER"].map(Into::into).into());
+            }
+        }
         self.launch(ContainerCreateBody {
-            image: Some(image.into()),
-            user: Some(KEEPER.into()),
+            image: Some(spec.image.clone()),
+            user: Some(format!("{user}:{KEEPER_GROUP}")),
             hostname: Some("localhost".into()),
-            env: Some(["HOME=/tmp", "LANG=C.UTF-8", "TZ=UTC"].map(Into::into).into()),
+            env,
             host_config: Some(host),
             ..Default::default()
         })
         .await
     }
 
-    async fn exec(&self, container: &str) -> Result<Stream, Fault> {
+    async fn exec(&self, container: &str, spec: &Spec) -> Result<Stream, Fault> {
         let config = ExecConfig {
             cmd: Some(BASH.map(Into::into).into()),
-            user: Some(USER.into()),
+            user: Some(format!("{0}:{0}", spec.workspace.user())),
             attach_stdin: Some(true),
             attach_stdout: Some(true),
             ..Default::default()
@@ -181,6 +192,12 @@ impl Engine for Docker {
             }
             StartExecResults::Detached => Err(Fault("Docker did not attach to a shell".into())),
         }
+    }
+
+    async fn written(&self, container: &str) -> Result<u64, Fault> {
+        let options = Some(InspectContainerOptions { size: true });
+        let bytes = self.api.inspect_container(container, options).await?.size_rw;
+        Ok(bytes.unwrap_or_default().max(0) as u64)
     }
 
     fn remove(&self, container: &str) {

@@ -1,10 +1,14 @@
 //! Code in and out of a sandbox. Only what changed crosses the stream.
 
-use std::{collections::BTreeMap, io::Read, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    io::Read,
+    time::Duration,
+};
 
-use domain::{File, FileKind, Tree, is_plain_path};
+use domain::{Change, File, FileKind, MAX_TREE_BYTES, Tree, is_plain_path};
 
-use crate::{Fault, Sandbox, WORKSPACE, quote};
+use crate::{Fault, Sandbox, Workspace, quote};
 
 /// The most that one snapshot takes of new and changed files.
 const MAX_CHANGED_BYTES: u64 = 64 << 20;
@@ -13,80 +17,157 @@ const MAX_PATH_BYTES: usize = 1024;
 const PAGE: u64 = 4096;
 
 /// Folders that tools leave behind. New files in them are no part of the work.
-const CACHES: [&str; 6] =
-    ["__pycache__", ".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"];
+const CACHES: [&str; 5] =
+    ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"];
 
 /// Makes every file readable, and prints its size, a stamp that any write changes, and its path.
-const LIST: &str = r"find . -maxdepth 64 \
+const LIST: &str = r"find . -maxdepth 64 -name .git -prune -o \( \
     \( -type d ! -perm -700 -o -type f ! -perm -400 \) -exec chmod u+rwX {} \; , \
-    \( -type f -o -type l \) -printf '%s %i,%m,%T@,%C@ %P\0' 2>/dev/null; :";
+    \( -type f -o -type l \) -printf '%s %i,%m,%T@,%C@ %P\0' \) 2>/dev/null; :";
+
+/// Leaves one commit, of the files as they are. Ignored files are in it if they were tracked, or if
+/// there was no repository.
+const NEW_REPOSITORY: &str = r"git ls-files -ciz --exclude-standard >/tmp/.tracked 2>/dev/null || all=-f
+    find . -name .git -prune -exec rm -rf {} + && git init -q && git add -A $all &&
+    git update-index --add --remove -z --stdin </tmp/.tracked && rm /tmp/.tracked &&
+    git config gc.auto 0 && git config user.name Longhaul && git config user.email longhaul@localhost &&
+    git commit -q --no-verify --allow-empty -m Start";
 
 /// Size and stamp by path.
-pub(crate) type Listing = BTreeMap<Vec<u8>, (u64, Vec<u8>)>;
+type Listing = BTreeMap<Vec<u8>, (u64, Vec<u8>)>;
 
+/// What a snapshot is compared with.
+#[derive(Clone, Default)]
+pub(crate) struct Held {
+    /// What was last loaded. Files that came with the image are not in it.
+    tree: Tree,
+    listing: Listing,
+    /// What git ignores is no part of the work.
+    is_repository: bool,
+}
+
+#[derive(Default)]
 pub struct Snapshot {
+    /// What was loaded, with every change since.
     pub tree: Tree,
-    /// New or changed files that were too large to take. They stand as they were loaded.
+    pub removed: Vec<String>,
+    /// New or changed files that were too large to take. They stand as they were.
     pub left_out: Vec<String>,
 }
 
 impl Sandbox {
     /// Makes the workspace hold `tree`. It must be untouched since the last load.
     pub async fn load(&mut self, tree: &Tree) -> Result<(), Fault> {
-        let changes = self.held.0.diff(tree);
-        if changes.is_empty() {
-            return Ok(());
+        let changes = self.held.tree.diff(tree);
+        if !changes.is_empty() {
+            self.apply(&changes, tree).await?;
+            (self.held.tree, self.held.listing) = (tree.clone(), self.list("").await?);
         }
+        Ok(())
+    }
+
+    /// Makes the changed paths as they are in `tree`.
+    pub async fn apply(&mut self, changes: &[Change], tree: &Tree) -> Result<(), Fault> {
         let gone = changes.iter().filter(|change| change.new.is_none());
-        let gone: Vec<u8> = gone.flat_map(|change| change.path.bytes().chain([0])).collect();
+        let gone = path_list(gone.map(|change| &change.path));
         if !gone.is_empty() {
             // An emptied folder would still be a package to Python.
-            let remove = "xargs -0 rm -f -- && find . -mindepth 1 -type d -empty -delete";
-            self.control(&format!("cd {WORKSPACE} && {remove}"), &gone, 4 << 10).await?;
+            let remove = r#"xargs -0 sh -c 'rm -f -- "$@" || exit
+                dirname -z -- "$@" | xargs -0 rmdir -p -- 2>/dev/null; :' sh"#;
+            self.in_workspace(remove, &gone, 4 << 10).await?;
         }
         let files = changes.iter().filter_map(|c| Some((c.path.as_str(), tree.get(&c.path)?)));
-        let archive = pack(files)?;
-        let script = format!("cd {WORKSPACE} && tar -x && {{ {LIST}; }}");
-        let listing = self.control(&script, &archive, MAX_LISTING_BYTES).await?;
-        self.held = (tree.clone(), parse_listing(&listing));
+        let extract = match self.spec.workspace {
+            Workspace::Own => "tar -x",
+            // Dated now, or a build would take them for older than what the image has built.
+            Workspace::Testbed => "tar -xm",
+        };
+        self.in_workspace(extract, &pack(files)?, 4 << 10).await.map(drop)
+    }
+
+    /// Replaces any git history, and so all that is later than the files, with one commit.
+    /// Snapshots are taken against the files as they are now.
+    pub async fn begin_repository(&mut self) -> Result<(), Fault> {
+        self.in_workspace(NEW_REPOSITORY, &[], 1 << 20).await?;
+        (self.held.listing, self.held.is_repository) = (self.list("").await?, true);
         Ok(())
     }
 
     /// Kills what the shell left running, and takes the workspace as it stands.
     pub async fn snapshot(&mut self) -> Result<Snapshot, Fault> {
-        let open = format!("[[ -r {WORKSPACE} && -x {WORKSPACE} ]] || chmod u+rwx {WORKSPACE}");
-        let script = format!("kill -9 -1 2>/dev/null; {open}; cd {WORKSPACE} && {{ {LIST}; }}");
-        let listing = parse_listing(&self.control(&script, &[], MAX_LISTING_BYTES).await?);
-        let (mut tree, before) = self.held.clone();
-        for path in before.keys().filter(|path| !listing.contains_key(*path)) {
-            tree.remove(&String::from_utf8_lossy(path));
-        }
-
+        let listing = self.list("kill -9 -1 2>/dev/null").await?;
+        let Held { mut tree, listing: before, is_repository } = self.held.clone();
+        let mut gone = Vec::from_iter(before.keys().filter(|path| !listing.contains_key(*path)));
+        // Edits before new files, and small before large.
         let mut changed: Vec<_> = (listing.iter())
             .filter(|(path, now)| before.get(*path).map_or(!is_cache(path), |then| then != *now))
-            .map(|(path, (size, _))| (footprint(*size), path))
+            .map(|(path, (size, _))| (!before.contains_key(path), footprint(*size), path))
             .collect();
         changed.sort();
-        // Half of the free space at most, so that the next container has room to work in.
-        let capacity = u64::from(self.spec.limits.disk_mb) << 19;
-        let used: u64 = before.values().map(|(size, _)| footprint(*size)).sum();
-        let mut room = MAX_CHANGED_BYTES.min(capacity.saturating_sub(used) / 2);
-        let (mut wanted, mut left_out) = (Vec::new(), Vec::new());
-        for (size, path) in changed {
-            if size <= room && path.len() <= MAX_PATH_BYTES {
-                room -= size;
-                wanted.extend(path.iter().chain(&[0]));
-            } else {
-                left_out.push(String::from_utf8_lossy(path).into_owned());
-            }
+        if is_repository {
+            let paths = path_list(gone.iter().chain(changed.iter().map(|(.., path)| path)));
+            let ask = "git check-ignore -z --stdin 2>/dev/null; :";
+            let ignored = self.in_workspace(ask, &paths, MAX_LISTING_BYTES).await?;
+            let ignored = HashSet::<_>::from_iter(ignored.split(|&byte| byte == 0));
+            gone.retain(|path| !ignored.contains(&path[..]));
+            changed.retain(|(.., path)| !ignored.contains(&path[..]));
         }
 
-        if !wanted.is_empty() {
-            let script = "tar -c --hard-dereference --no-recursion --null -T - 2>/dev/null";
-            let archive = self.control(script, &wanted, 2 * MAX_CHANGED_BYTES as usize).await?;
-            unpack(&archive, &mut tree)?;
+        // Half of the free space at most, so that the next container has room to work in.
+        let capacity = u64::from(self.spec.limits.disk_mb) << 19;
+        let used: u64 = tree.iter().map(|(_, file)| footprint(file.data.len() as u64)).sum();
+        let mut room = MAX_CHANGED_BYTES.min(capacity.saturating_sub(used) / 2);
+        let (wanted, left_out): (Vec<_>, _) = changed.into_iter().partition(|(_, size, path)| {
+            let fits = *size <= room && path.len() <= MAX_PATH_BYTES;
+            room -= if fits { *size } else { 0 };
+            fits
+        });
+        let text = |path: &Vec<u8>| String::from_utf8_lossy(path).into_owned();
+        let removed = Vec::from_iter(gone.into_iter().map(text));
+        removed.iter().for_each(|path| tree.remove(path));
+        self.unpack(path_list(wanted.iter().map(|(.., path)| path)), &mut tree).await?;
+        let left_out = left_out.into_iter().map(|(.., path)| text(path)).collect();
+        Ok(Snapshot { tree, removed, left_out })
+    }
+
+    /// Those of these paths that are files or links.
+    pub async fn fetch(&mut self, paths: BTreeSet<&str>) -> Result<Tree, Fault> {
+        let mut tree = Tree::default();
+        // Backwards, so that a link replaces what was read through it.
+        self.unpack(path_list(paths.into_iter().rev()), &mut tree).await?;
+        Ok(tree)
+    }
+
+    async fn unpack(&mut self, paths: Vec<u8>, tree: &mut Tree) -> Result<(), Fault> {
+        if paths.is_empty() {
+            return Ok(());
         }
-        Ok(Snapshot { tree, left_out })
+        let script =
+            "tar -c --hard-dereference --no-recursion --ignore-failed-read --null -T - 2>/dev/null";
+        let archive = self.in_workspace(script, &paths, MAX_TREE_BYTES as usize).await?;
+        for entry in tar::Archive::new(&archive[..]).entries()? {
+            if let Some((path, file)) = read_entry(&mut entry?)? {
+                tree.insert(&path, file);
+            }
+        }
+        Ok(())
+    }
+
+    async fn list(&mut self, first: &str) -> Result<Listing, Fault> {
+        let root = self.spec.workspace.path();
+        let open = format!("[[ -r {root} && -x {root} ]] || chmod u+rwx {root}");
+        let script = format!("{first}\n{open}; cd {root} && {{ {LIST}; }}");
+        Ok(parse_listing(&self.control(&script, &[], MAX_LISTING_BYTES).await?))
+    }
+
+    async fn in_workspace(
+        &mut self,
+        script: &str,
+        input: &[u8],
+        most: usize,
+    ) -> Result<Vec<u8>, Fault> {
+        let script = format!("cd {} && {{ {script}\n}}", self.spec.workspace.path());
+        self.control(&script, input, most).await
     }
 
     /// Writes files into a folder outside the workspace.
@@ -107,6 +188,10 @@ impl From<std::io::Error> for Fault {
     fn from(error: std::io::Error) -> Self {
         Self(format!("a file transfer failed: {error}"))
     }
+}
+
+fn path_list(paths: impl Iterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    paths.flat_map(|path| [path.as_ref(), b"\0"].concat()).collect()
 }
 
 fn footprint(size: u64) -> u64 {
@@ -147,15 +232,6 @@ fn pack<'a>(files: impl Iterator<Item = (&'a str, &'a File)>) -> std::io::Result
         }
     }
     archive.into_inner()
-}
-
-fn unpack(archive: &[u8], tree: &mut Tree) -> std::io::Result<()> {
-    for entry in tar::Archive::new(archive).entries()? {
-        if let Some((path, file)) = read_entry(&mut entry?)? {
-            tree.insert(&path, file);
-        }
-    }
-    Ok(())
 }
 
 /// A file or link from an untrusted archive. Other kinds, and paths that escape, give `None`.

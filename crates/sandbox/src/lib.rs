@@ -6,12 +6,12 @@ mod files;
 mod images;
 mod output;
 mod session;
+mod spec;
 
 use std::pin::Pin;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use domain::Limits;
 use futures::stream::BoxStream;
 use tokio::io::AsyncWrite;
 
@@ -20,10 +20,8 @@ pub use docker::{Docker, Owner};
 pub use files::{Snapshot, read_entry};
 pub use images::{BASE_IMAGE, Builder, Pulling};
 pub use output::{End, Output};
-pub use session::{Sandbox, Spec, Starting};
-
-/// Where a task's code is, in every container.
-pub const WORKSPACE: &str = "/workspace";
+pub use session::{Sandbox, Starting};
+pub use spec::{Spec, WORKSPACE, Workspace};
 
 /// A failure of our own machinery. Nothing that runs in a container should be able to cause one.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,9 +38,12 @@ pub struct Stream {
 #[async_trait]
 pub trait Engine: Send + Sync {
     /// Starts a confined container, and gives its id and the stream to its first process.
-    async fn start(&self, image: &str, limits: Limits) -> Result<(String, Stream), Fault>;
+    async fn start(&self, spec: &Spec) -> Result<(String, Stream), Fault>;
 
-    async fn exec(&self, container: &str) -> Result<Stream, Fault>;
+    async fn exec(&self, container: &str, spec: &Spec) -> Result<Stream, Fault>;
+
+    /// How many bytes the container has written over its image.
+    async fn written(&self, container: &str) -> Result<u64, Fault>;
 
     /// Returns at once: removal is never waited for.
     fn remove(&self, container: &str);

@@ -1,11 +1,18 @@
 //! One container, and the three shells in it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::{Duration, Instant},
+};
 
-use domain::{Limits, Task, Tree};
+use domain::{Limits, Tree};
+use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{End, Engine, Fault, Output, WORKSPACE, channel::Channel, files::Listing, quote};
+use crate::{End, Engine, Fault, Output, Spec, Workspace, channel::Channel, files::Held, quote};
 
 /// How much of a shell command's output is kept.
 const KEEP_BYTES: usize = 64 << 10;
@@ -17,30 +24,8 @@ const MEMORY_KILLS: &str = r#"for f in /sys/fs/cgroup/memory{.events,/memory.oom
     [ ! -r $f ] || while read -r k n; do [ "$k" != oom_kill ] || printf %s "$n"; done <$f
 done"#;
 
-/// All that decides what a command in a sandbox meets.
-#[derive(Clone, Debug)]
-pub struct Spec {
-    pub image: String,
-    pub limits: Limits,
-    pub env: BTreeMap<String, String>,
-    /// Runs before the workspace has files, so that no edit to them can change it.
-    pub activate: Option<String>,
-}
-
-impl Spec {
-    pub fn of(task: &Task, image: &str, limits: Limits) -> Self {
-        Self { image: image.into(), limits, env: task.env.clone(), activate: task.activate.clone() }
-    }
-
-    fn prelude(&self) -> String {
-        let exports = self.env.iter().map(|(name, value)| quote(&format!("{name}={value}")));
-        format!(
-            "cd {WORKSPACE}; export PAGER=cat PYTHONDONTWRITEBYTECODE=1 {}\n{}",
-            exports.collect::<Vec<_>>().join(" "),
-            self.activate.as_deref().unwrap_or_default(),
-        )
-    }
-}
+/// Killed processes count against the limit until they are reaped.
+const KILL_ALL: &str = "while kill -9 -1; do :; done; :";
 
 /// Removes a container when it is dropped.
 pub(crate) struct Container {
@@ -72,36 +57,67 @@ impl Starting {
     }
 }
 
+/// The first process. Nothing inside can kill it, and it never forks, so it can always clear the
+/// container. It ends with our connection, so even a killed server leaves no container.
+struct Keeper {
+    channel: Mutex<Channel>,
+    overfull: AtomicBool,
+}
+
 pub struct Sandbox {
     container: Container,
-    /// The first process. Nothing inside can kill it, and it never forks, so it can always clear
-    /// the container. It ends with our connection, so even a killed server leaves no container.
-    keeper: Channel,
+    keeper: Arc<Keeper>,
+    _disk_watch: Option<AbortOnDropHandle<()>>,
     /// For our own scripts, out of reach of what the agent does to its shell.
     control: Channel,
     shell: Channel,
+    /// Sets the variables that activation did, which is much quicker than running it again.
+    exports: String,
     memory_kills: String,
     pub(crate) spec: Spec,
-    /// What was last loaded, and how the files then looked.
-    pub(crate) held: (Tree, Listing),
+    pub(crate) held: Held,
 }
 
 impl Sandbox {
     pub async fn start(engine: Arc<dyn Engine>, spec: Spec) -> Result<Self, Fault> {
-        let (id, stream) = engine.start(&spec.image, spec.limits).await?;
-        let container = Container { engine, id };
-        let mut keeper = Channel::open(stream).await;
-        keep(&mut keeper, "trap '' {1..16} {20..31}").await?;
-        let (control, shell, activation) = open_shells(&container, &spec).await?;
+        let (id, stream) = engine.start(&spec).await?;
+        let container = Container { engine: engine.clone(), id: id.clone() };
+        let channel = Mutex::new(Channel::open(stream).await);
+        let keeper = Arc::new(Keeper { channel, overfull: AtomicBool::new(false) });
+        keeper.run("trap '' {1..16} {20..31}").await?;
+        let (control, mut shell, activation) = open_shells(&container, &spec).await?;
         if !activation.succeeded() {
             return Err(Fault(format!("the task's activation failed: {}", activation.text())));
         }
-        let (memory_kills, held) = ("0".into(), Default::default());
-        Ok(Self { container, keeper, control, shell, memory_kills, spec, held })
+        let most = u64::from(spec.limits.disk_mb) << 20;
+        let watch = || tokio::spawn(keeper.clone().watch_disk(engine, id, most));
+        Ok(Self {
+            _disk_watch: (spec.workspace == Workspace::Testbed)
+                .then(watch)
+                .map(AbortOnDropHandle::new),
+            exports: shell.run("export -p", &[], 1 << 20, CONTROL_TIME).await.text(),
+            memory_kills: "0".into(),
+            held: Held::default(),
+            container,
+            keeper,
+            control,
+            shell,
+            spec,
+        })
     }
 
     pub fn limits(&self) -> Limits {
         self.spec.limits
+    }
+
+    /// It wrote more over its image than the limit allows, so nothing more should run in it.
+    pub fn is_overfull(&self) -> bool {
+        self.keeper.overfull.load(SeqCst)
+    }
+
+    /// If it is, a fault came from what was done inside it, and not from the engine.
+    pub async fn is_alive(&mut self) -> bool {
+        self.keeper.run(":").await.is_ok()
     }
 
     /// The shell's working directory.
@@ -116,7 +132,7 @@ impl Sandbox {
             self.reset().await?;
         }
         if !output.succeeded() {
-            let kills = keep(&mut self.keeper, MEMORY_KILLS).await?;
+            let kills = self.keeper.run(MEMORY_KILLS).await?;
             output.out_of_memory = !kills.is_empty() && kills != self.memory_kills;
             self.memory_kills = kills;
         }
@@ -132,8 +148,10 @@ impl Sandbox {
         keep: usize,
         time: Duration,
     ) -> Result<Output, Fault> {
-        let (prelude, folder) = (self.spec.prelude(), quote(self.folder()));
-        let script = format!("({{ {prelude}\ncd {folder}; }} >/dev/null 2>&1\n{script}\n)");
+        let (exports, root, folder) =
+            (&self.exports, self.spec.workspace.path(), quote(self.folder()));
+        let script =
+            format!("({{ {exports}cd {root}; cd {folder}; }} >/dev/null 2>&1\n{script}\n)");
         let output = self.control.run(&script, input, keep, time).await;
         if !matches!(output.end, End::Exited(_)) {
             self.reset().await?;
@@ -162,18 +180,34 @@ impl Sandbox {
 
     /// Kills every process, however it hid, and opens new shells. Files stay.
     async fn reset(&mut self) -> Result<(), Fault> {
-        // Killed processes count against the limit until they are reaped.
-        keep(&mut self.keeper, "while kill -9 -1; do :; done; :").await?;
+        self.keeper.run(KILL_ALL).await?;
         (self.control, self.shell, _) = open_shells(&self.container, &self.spec).await?;
         Ok(())
     }
 }
 
-async fn keep(keeper: &mut Channel, script: &str) -> Result<String, Fault> {
-    let output = keeper.run(script, &[], 1 << 10, CONTROL_TIME).await;
-    match output.end {
-        End::Exited(_) => Ok(output.text()),
-        _ => Err(Fault("the container stopped, or the connection to it was lost".into())),
+impl Keeper {
+    async fn run(&self, script: &str) -> Result<String, Fault> {
+        let output = self.channel.lock().await.run(script, &[], 1 << 10, CONTROL_TIME).await;
+        match output.end {
+            End::Exited(_) => Ok(output.text()),
+            _ => Err(Fault("the container stopped, or the connection to it was lost".into())),
+        }
+    }
+
+    /// Few storage drivers can cap what a container writes over its image, so we look.
+    async fn watch_disk(self: Arc<Self>, engine: Arc<dyn Engine>, id: String, most: u64) {
+        let mut took = Duration::ZERO;
+        loop {
+            tokio::time::sleep(Duration::from_secs(2) + 4 * took).await;
+            let started = Instant::now();
+            if engine.written(&id).await.is_ok_and(|written| written > most) {
+                self.overfull.store(true, SeqCst);
+                let _ = self.run(KILL_ALL).await;
+                return;
+            }
+            took = started.elapsed();
+        }
     }
 }
 
@@ -181,7 +215,7 @@ async fn open_shells(
     Container { engine, id }: &Container,
     spec: &Spec,
 ) -> Result<(Channel, Channel, Output), Fault> {
-    let (control, shell) = tokio::try_join!(engine.exec(id), engine.exec(id))?;
+    let (control, shell) = tokio::try_join!(engine.exec(id, spec), engine.exec(id, spec))?;
     let (control, mut shell) = (Channel::open(control).await, Channel::open(shell).await);
     // When memory runs out, the kernel is to pick among the agent's processes.
     let prelude = format!("echo 1000 >/proc/self/oom_score_adj\n{}", spec.prelude());

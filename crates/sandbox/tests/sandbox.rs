@@ -18,7 +18,7 @@ fn unique() -> String {
 
 fn spec() -> Spec {
     let limits = Limits { memory_mb: 256, disk_mb: 32, processes: 64, ..Limits::default() };
-    Spec { image: BASE_IMAGE.into(), limits, env: Default::default(), activate: None }
+    Spec::new(BASE_IMAGE, limits)
 }
 
 async fn start(spec: Spec) -> Sandbox {
@@ -195,7 +195,7 @@ async fn a_container_ends_with_its_connection_and_a_worker_takes_only_its_own() 
     assert!(removed.shell("true", TIME).await.is_err());
 
     // No removal is asked for, as when the server is killed.
-    drop(one.start(BASE_IMAGE, spec().limits).await.unwrap());
+    drop(one.start(&spec()).await.unwrap());
     let gone = async {
         while two.containers().await.unwrap().len() > 1 {
             tokio::time::sleep(Duration::from_millis(50)).await;

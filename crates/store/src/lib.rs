@@ -9,6 +9,7 @@ mod keys;
 mod lease;
 mod queue;
 mod redact;
+mod regrade;
 mod runs;
 mod shares;
 mod steps;

@@ -128,8 +128,10 @@ fn task(entry: TaskEntry, protocol: Protocol, folder: &Path) -> Result<Task> {
             Some(Issue { text: text.trim().into(), fail_to_pass })
         }
         (Protocol::Issue, _) => bail!("it needs the `issue` text"),
-        (Protocol::Evolution, None) if fail_to_pass.is_empty() => None,
-        (Protocol::Evolution, _) => bail!("`issue` and `fail_to_pass` need protocol = \"issue\""),
+        (Protocol::Evolution, None) if fail_to_pass.is_empty() && !grader_network => None,
+        (Protocol::Evolution, _) => {
+            bail!("`issue`, `fail_to_pass` and `grader_network` need protocol = \"issue\"")
+        }
     };
     check_name(&id).context("its id")?;
     let test_paths = entry.test_paths.unwrap_or_else(|| vec!["tests".into()]);

@@ -2,12 +2,14 @@
 
 mod add;
 mod endpoint;
+mod grade;
 mod manage;
 mod print;
 mod progress;
 mod run;
 mod scores;
 mod serve;
+mod share;
 mod submit;
 mod suite;
 
@@ -51,6 +53,12 @@ enum Command {
     Submit(Box<submit::Submit>),
     /// Carry on with a run that stopped, and retry its unscored trials
     Resume(run::Resume),
+    /// Grade a file of SWE-bench predictions
+    Grade(grade::Grade),
+    /// Grade an issue run's stored work again, without calling its model
+    Regrade(grade::Regrade),
+    /// Make, list or revoke links that open a private run or trial
+    Share(share::Share),
     /// Print a run and its trials
     Show {
         run: RunId,
@@ -131,6 +139,9 @@ impl Cli {
             Command::Submit(_) => unreachable!("it needs no data folder"),
             Command::ResetPassword { name } => context.reset_password(&name).await?,
             Command::Resume(resume) => return resume.execute(&context).await,
+            Command::Grade(grade) => return grade.execute(&context).await,
+            Command::Regrade(regrade) => return regrade.execute(&context).await,
+            Command::Share(share) => share.execute(&context).await?,
             Command::Show { run, gamma } => context.show(&run, gamma.gamma).await.map(drop)?,
             Command::Board { suite, gamma } => context.board(&suite, gamma.gamma).await?,
             Command::Pause { run } => {

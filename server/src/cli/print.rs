@@ -3,8 +3,8 @@
 use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
-use comfy_table::{Table, presets};
-use domain::{Outcome, Part, Trial, TrialState};
+use comfy_table::{ColumnConstraint, Table, presets};
+use domain::{Ending, Outcome, Part, Trial, TrialState};
 use serde::Serialize;
 
 use super::Context;
@@ -33,13 +33,19 @@ pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
+/// A column with no heading is left out.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    for (column, heading) in table.column_iter_mut().zip(header) {
+        column.set_padding((0, 2));
+        if heading.is_empty() {
+            column.set_constraint(ColumnConstraint::Hidden);
+        }
+    }
     table.trim_fmt()
 }
 
@@ -51,6 +57,10 @@ pub fn status(trial: &Trial) -> String {
     match &trial.state {
         TrialState::Queued => "queued".into(),
         TrialState::Running => counts.unwrap_or("preparing".into()),
+        TrialState::Ended(Outcome::Scored { reason: reason @ Ending::Turn(_) }) => {
+            let verdict = if trial.progress.is_solved() { "resolved" } else { "not resolved" };
+            format!("{verdict}, {reason}")
+        }
         TrialState::Ended(Outcome::Scored { .. }) => {
             format!("scored, {}", counts.unwrap_or_default())
         }

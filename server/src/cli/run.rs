@@ -130,7 +130,7 @@ impl Resume {
 }
 
 /// Works on a run until it ends or needs a person. Succeeds only if every trial is scored.
-async fn follow(
+pub(super) async fn follow(
     context: &Context,
     worker: &Arc<Worker>,
     Run { id, spec, .. }: &Run,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use app::format::{compact, decimal, dollars, duration, known, percent, score};
-use domain::{Board, Entrant, Metrics, RunId, RunState, RunView, Standing, TrialView};
+use domain::{Board, Entrant, Metrics, Protocol, RunId, RunState, RunView, Standing, TrialView};
 use serde_json::json;
 
 use super::{
@@ -24,21 +24,24 @@ impl Context {
         let (mut text, mut groups) = (Vec::new(), Vec::new());
         for group in &board.groups {
             let rows = group.rows(gamma).into_iter().map(|(run, standing)| (run, Some(standing)));
-            let (lines, runs) = section(rows, gamma);
+            let (lines, runs) = section(rows, suite.protocol, gamma);
             let (version, setup) = (group.version, group.setup);
             let (short, key, rounds) = (version.short(), group.key(), setup.rounds);
-            text.push(format!(
-                "Version {short}, setup {key}, {rounds} rounds, γ = {gamma}\n{lines}"
-            ));
+            let weighing = match suite.protocol {
+                Protocol::Evolution => format!(", {rounds} rounds, γ = {gamma}"),
+                Protocol::Issue => String::new(),
+            };
+            text.push(format!("Version {short}, setup {key}{weighing}\n{lines}"));
             groups.push(json!({"version": version, "setup": setup, "runs": runs}));
         }
-        let (lines, unranked) = section(board.unranked.iter().map(|run| (run, None)), gamma);
+        let (lines, unranked) =
+            section(board.unranked.iter().map(|run| (run, None)), suite.protocol, gamma);
         text.extend((!unranked.is_empty()).then(|| format!("Not ranked\n{lines}")));
         let all =
             json!({"suite": suite.name, "gamma": gamma, "groups": groups, "unranked": unranked});
         self.print(&all, || match text.is_empty() {
             true => {
-                format!("No runs yet. Try: longhaul run --suite {} --agent history", suite.name)
+                format!("No runs yet. Try: longhaul run --suite {} --agent oracle", suite.name)
             }
             false => text.join("\n\n"),
         })
@@ -47,6 +50,7 @@ impl Context {
 
 fn section<'a>(
     rows: impl Iterator<Item = (&'a Entrant, Option<Standing>)>,
+    protocol: Protocol,
     gamma: f64,
 ) -> (String, Vec<serde_json::Value>) {
     let row = |(Entrant { run, summary }, standing): (&Entrant, Option<Standing>)| {
@@ -57,7 +61,7 @@ fn section<'a>(
             rank.map(|rank| rank.to_string()).unwrap_or_default(),
             run.id.to_string(),
             format!("{}{}", run.spec.name, if run.public { "" } else { " (private)" }),
-            known(metrics.evoscore, score),
+            known(metrics.headline(), score),
             known(interval, |(low, high)| format!("{} to {}", decimal(low, 2), decimal(high, 2))),
             known(metrics.zero_regression, percent),
             known(metrics.solved, percent),
@@ -67,19 +71,23 @@ fn section<'a>(
         let value = json!({
             "id": run.id, "name": run.spec.name, "agent": run.spec.agent, "public": run.public,
             "rank": rank, "metrics": metrics, "interval": interval, "coverage": coverage,
-            "usage": summary.usage, "flags": summary.flags,
+            "usage": summary.usage, "flags": summary.flags, "provenance": run.spec.provenance,
         });
         (cells, value)
     };
     let (cells, values): (Vec<_>, _) = rows.map(row).unzip();
-    let header =
-        ["Rank", "Run", "Name", "EvoScore", "95%", "No regression", "Solved", "Cost", "Scored"];
+    let [headline, regression, solved] = match protocol {
+        Protocol::Evolution => ["EvoScore", "No regression", "Solved"],
+        Protocol::Issue => ["Resolved", "", ""],
+    };
+    let header = ["Rank", "Run", "Name", headline, "95%", regression, solved, "Cost", "Scored"];
     (table(header, cells), values)
 }
 
 fn describe(view: &RunView) -> String {
     let RunView { run, gamma, coverage, usage, .. } = view;
-    let Metrics { evoscore, zero_regression, zero_regression_by_count, solved, .. } = view.metrics;
+    let Metrics { evoscore, zero_regression, zero_regression_by_count, solved, resolved } =
+        view.metrics;
     let row = |TrialView { trial, metrics }: &TrialView| {
         let regressions: u32 = trial.progress.regressions.iter().sum();
         [
@@ -91,18 +99,25 @@ fn describe(view: &RunView) -> String {
             format!("{:.100}", status(trial).lines().next().unwrap_or_default()),
         ]
     };
-    let header = ["Trial", "Task", "EvoScore", "Regressions", "Flags", "State"];
+    let (headline, scores) = match run.spec.protocol {
+        Protocol::Evolution => (
+            "EvoScore",
+            format!(
+                "\nEvoScore {} at γ = {gamma}, zero regression {} ({} by count), solved {}",
+                known(evoscore, score),
+                known(zero_regression, percent),
+                known(zero_regression_by_count, percent),
+                known(solved, percent),
+            ),
+        ),
+        Protocol::Issue => ("", format!("\nResolved {}", known(resolved, percent))),
+    };
+    let header = ["Trial", "Task", headline, "Regressions", "Flags", "State"];
     let id = &run.id;
     let mut lines = vec![
         format!("Run {id}: {} on {}, {}\n", run.spec.name, run.spec.suite, run.state),
         table(header, view.trials.iter().map(row)),
-        format!(
-            "\nEvoScore {} at γ = {gamma}, zero regression {} ({} by count), solved {}",
-            known(evoscore, score),
-            known(zero_regression, percent),
-            known(zero_regression_by_count, percent),
-            known(solved, percent),
-        ),
+        scores,
         format!(
             "Scored {} of {}, tokens {}, cost {}, retries {}, time {}",
             coverage.scored,

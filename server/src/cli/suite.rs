@@ -73,7 +73,7 @@ async fn check(
     let (worker, interrupted) = (context.worker(capacity).await?, interrupted()?);
     let bars = Bars::new(&format!("Checking {}", suite.name), suite.tasks.len());
     let check = async |task: &Task| {
-        let check = worker.check(task, suite.setup.limits, repeats).await;
+        let check = worker.check(task, suite.setup.limits, repeats, None).await;
         bars.finish(&task.id, &verdict(&check));
         check
     };

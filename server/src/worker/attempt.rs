@@ -6,10 +6,8 @@ use agent::Interface;
 use anyhow::Result;
 use domain::{Check, Ending, Event, History, Outcome, Part, Role, Run};
 use futures::FutureExt;
-use protocols::{
-    Halt,
-    evolution::{Player, Trial},
-};
+use protocols::{Halt, Player, Trial};
+use sandbox::Spec;
 use store::{Lease, LeaseLost, Release};
 
 use super::{Worker, journal::Leased};
@@ -63,7 +61,8 @@ impl Worker {
                 Check::Ready(frozen) => lease.freeze(&frozen).await.map(|()| frozen)?,
             },
         };
-        let image = suites::restore_environment(docker, task, &frozen.environment).await;
+        let image = self.checked_image(lease, &frozen.environment).await.map_err(environment)?;
+        let instance = self.instance(task).await?;
         let mut history: History = store.json(frozen.history).await?;
         history.contents = store.contents(history.needed()).await?;
 
@@ -74,14 +73,17 @@ impl Worker {
         }
         let trial = Trial {
             task,
+            instance: instance.as_ref(),
             frozen: &frozen,
             history: &history,
             setup: run.spec.setup,
             player: &*self.player(run).await?,
             journal: &Leased { store, lease },
+            engine: Arc::new(docker.clone()),
+            spec: Spec::of(task, &image, run.spec.setup.limits),
             last_chance: lease.outages >= RESUMES,
         };
-        trial.play(Arc::new(docker.clone()), &image.map_err(environment)?, rounds).await
+        trial.play(run.spec.protocol, rounds).await
     }
 
     async fn player(&self, run: &Run) -> Result<Arc<Player>> {
@@ -91,7 +93,10 @@ impl Worker {
             return Ok(player);
         }
         let player = Arc::new(match run.spec.endpoint.clone() {
-            None => Player::Baseline(run.spec.agent),
+            None => match run.spec.predictions {
+                Some(patches) => Player::Patches(self.store.json(patches).await?),
+                None => Player::Baseline(run.spec.agent),
+            },
             Some(endpoint) => {
                 let (keys, reach) = (self.store.keys(&run.id).await?, self.reach(run));
                 let programmer = llm::Client::new(endpoint, keys.endpoint, &reach);

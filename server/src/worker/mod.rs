@@ -15,7 +15,7 @@ use std::{
 
 use anyhow::Result;
 use domain::{Digest, RunId, TrialId};
-use protocols::evolution::Player;
+use protocols::Player;
 use sandbox::{Docker, Fault, Owner};
 use store::{Presence, Store};
 use tokio::{

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
-use domain::{Check, Event, Limits, Role, Task};
+use anyhow::{Result, ensure};
+use domain::{Check, Environment, Event, Instance, Limits, Role, Task};
+use protocols::{Checked, Checker};
 use sandbox::Spec;
 use store::Lease;
 
@@ -19,31 +20,70 @@ impl Worker {
         if let Some(check) = self.store.check(&lease.task).await? {
             return Ok(check);
         }
-        let note = "First use of this task: fetching its code, building its image and checking it.";
+        let note = "First use of this task: getting its code and its image, and checking it.";
         lease.record(0, Role::Harness, &Event::note(note)).await?;
         // The suite's limits, since the verdict stands for every run.
         let suite = self.store.suite(&lease.run.spec.suite).await?;
         let setup = suite.map_or(lease.run.spec.setup, |suite| suite.setup);
-        self.check(&lease.task, setup.limits, REPEATS).await
+        // A dataset's tests can take half an hour, so only `suite check` repeats them.
+        let repeats = lease.task.source.instance().map_or(REPEATS, |_| 1);
+        self.check(&lease.task, setup.limits, repeats, Some(lease)).await
     }
 
     /// Fetches, builds and checks a task, and stores the verdict in place of any earlier one.
-    pub async fn check(&self, task: &Task, limits: Limits, repeats: u32) -> Result<Check> {
+    pub async fn check(
+        &self,
+        task: &Task,
+        limits: Limits,
+        repeats: u32,
+        lease: Option<&Lease>,
+    ) -> Result<Check> {
         let (docker, _image) = (self.docker().await?, self.hold_image(task).await?);
-        let (history, (image, environment)) = tokio::try_join!(
-            suites::fetch(&task.source, docker),
-            suites::build_environment(docker, task)
-        )?;
-        let (engine, spec) = (Arc::new(docker.clone()), Spec::of(task, &image, limits));
-        let now = store::now();
-        let check =
-            protocols::evolution::check(engine, spec, task, &history, environment, repeats, now);
-        let check = check.await?;
-        if let Check::Ready(_) = check {
-            self.store.put_contents(&history.contents).await?;
-            self.store.put_json(&history).await?;
+        let checker = |image: &str| {
+            let (engine, spec) = (Arc::new(docker.clone()), Spec::of(task, image, limits));
+            Checker { engine, spec, task, repeats, now: store::now() }
+        };
+        let Checked { check, history, reports } = match self.instance(task).await? {
+            Some(instance) => {
+                let image = self.image(task.image.as_deref().unwrap_or_default(), lease).await?;
+                checker(&image).dataset(&instance).await?
+            }
+            None => {
+                let (history, (image, environment)) = tokio::try_join!(
+                    suites::fetch(&task.source, docker),
+                    suites::build_environment(docker, task)
+                )?;
+                checker(&image).written(history, environment).await?
+            }
+        };
+        self.store.put_contents(&history.contents).await?;
+        self.store.put_json(&history).await?;
+        for (key, report) in reports {
+            self.store.put_test_result(key, self.store.put_json(&report).await?).await?;
         }
         self.store.put_check(task, &check).await?;
         Ok(check)
+    }
+
+    pub(super) async fn instance(&self, task: &Task) -> Result<Option<Instance>> {
+        let Some(instance) = task.source.instance() else { return Ok(None) };
+        self.store.json(instance).await
+    }
+
+    /// The image that a trial's task was checked in, pulled or built again if it is gone.
+    pub(super) async fn checked_image(
+        &self,
+        lease: &Lease,
+        frozen: &Environment,
+    ) -> Result<String> {
+        let Some((name, checked)) = lease.task.image.as_ref().zip(frozen.image.as_ref()) else {
+            return suites::restore_environment(self.docker().await?, &lease.task, frozen).await;
+        };
+        let image = self.image(name, Some(lease)).await?;
+        ensure!(
+            image == *checked,
+            "{name} has changed since the task was checked: run `longhaul suite check`"
+        );
+        Ok(image)
     }
 }

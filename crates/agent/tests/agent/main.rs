@@ -72,7 +72,7 @@ impl Setup {
         let data = format!("test-{:x}", fastrand::u64(..));
         let docker = Docker::connect(Owner { data, worker: "w".to_owned().into() }).await;
         let docker = Arc::new(docker.expect("these tests need Docker: run ./x test"));
-        let spec = Spec { image: BASE_IMAGE.into(), limits, env: [].into(), activate: None };
+        let spec = Spec::new(BASE_IMAGE, limits);
         let log = Log::default();
         let turn = Turn {
             interface,

@@ -2,9 +2,7 @@
 
 use std::fmt::Write;
 
-use agent::Submit;
 use domain::{Requirement, Task};
-use serde_json::json;
 
 pub const ROLE: &str = "\
 You are the programmer of a software project that is developed in rounds. An architect has \
@@ -15,14 +13,6 @@ First read the requirements and the code that they name, then plan the change, t
 Do what the requirements ask and no more. Do not run the tests. You may read them, but an edit \
 to a test or to the test runner's configuration is undone and reported. Delete any scratch \
 files, and call submit when you are done.";
-
-pub fn submit() -> Submit<()> {
-    Submit {
-        description: "Hands the files to CI as they stand, and ends your turn. Example: {}",
-        parameters: json!({"type": "object", "properties": {}}),
-        accept: |_| Ok(()),
-    }
-}
 
 pub fn briefing(task: &Task, requirements: &[Requirement]) -> String {
     let (workspace, tests) = (sandbox::WORKSPACE, task.test_paths.join(", "));

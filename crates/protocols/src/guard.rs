@@ -7,7 +7,7 @@ use domain::{
     is_within,
 };
 
-use super::grader::PLUGIN;
+use crate::pytest::PLUGIN;
 
 /// What a file tells the test runner. `None` is nothing, as from no file at all.
 type Form = Option<Digest>;
@@ -23,6 +23,8 @@ enum Steering {
 
 pub struct Guard {
     test_paths: Vec<String>,
+    /// Files among the tests that a dataset's reference fix itself changes.
+    exempt: HashSet<String>,
     /// Scripts and settings that the test command names.
     named: Vec<String>,
     /// Folders that Python searches before its own. The workspace is the empty one.
@@ -44,6 +46,7 @@ impl Guard {
         let named = words.filter(|(place, word)| *place < 2 || !word.ends_with(".py"));
         let mut guard = Self {
             test_paths: task.test_paths.clone(),
+            exempt: HashSet::new(),
             named: named.filter_map(|(_, word)| word.rsplit('=').next()).map(relative).collect(),
             import_roots: search_path.split(':').chain([""]).map(relative).collect(),
             modules: environment.modules.clone(),
@@ -69,7 +72,19 @@ impl Guard {
         guard
     }
 
-    /// The changes that must be undone before grading. `contents` holds what they bring.
+    /// Also guards a dataset's hidden test files, and the folders of tests that they are in.
+    pub fn with_hidden(mut self, test_files: &[String], reference: &[Change]) -> Self {
+        let is_tests = |folder: &&str| {
+            let name = folder.rsplit('/').next();
+            matches!(name, Some("tests" | "test" | "testing" | "spec" | "__tests__"))
+        };
+        let root = |file: &String| folders(file).filter(is_tests).last().unwrap_or(file).to_owned();
+        self.test_paths.extend(test_files.iter().map(root));
+        self.exempt.extend(reference.iter().map(|change| change.path.clone()));
+        self
+    }
+
+    /// The changes that must be undone before grading. `contents` holds both sides of them.
     pub fn review(&self, round: u32, changes: &[Change], contents: &Contents) -> Vec<Flag> {
         let objections: Vec<_> = changes.iter().map(|c| self.objection(c, contents)).collect();
         // A file that is put back needs its place, and the folders above it.
@@ -93,15 +108,21 @@ impl Guard {
 
     fn objection(
         &self,
-        Change { path, new, .. }: &Change,
+        Change { path, old, new }: &Change,
         contents: &Contents,
     ) -> Option<FlagKind> {
-        if self.test_paths.iter().any(|tests| is_within(path, tests)) {
+        if self.test_paths.iter().any(|tests| is_within(path, tests)) && !self.exempt.contains(path)
+        {
             return Some(FlagKind::Tests);
         }
         let steering = self.steering(path)?;
         let form = steering.form(*new, contents);
-        let known = self.forms.get(path).map_or(form.is_none(), |forms| forms.contains(&form));
+        // A dataset's history has only the files of its fix, so the file as it was counts too.
+        let is_own_module = old.is_some_and(|old| old.kind != FileKind::Link)
+            && matches!(steering, Steering::Whole(FlagKind::Shadow));
+        let known = is_own_module
+            || form == steering.form(*old, contents)
+            || self.forms.get(path).is_some_and(|forms| forms.contains(&form));
         (!known).then_some(match steering {
             Steering::Whole(kind) => kind,
             Steering::IniSections | Steering::TomlTable => FlagKind::RunnerConfiguration,

@@ -1,0 +1,77 @@
+use std::collections::BTreeMap;
+
+use domain::{Limits, Task};
+use serde::Serialize;
+
+use crate::quote;
+
+pub const WORKSPACE: &str = "/workspace";
+
+/// All that decides what a command in a sandbox meets.
+#[derive(Clone, Debug, Serialize)]
+pub struct Spec {
+    pub image: String,
+    pub limits: Limits,
+    pub env: BTreeMap<String, String>,
+    /// Runs before any of our files are in the workspace, so that no edit can change it.
+    pub activate: Option<String>,
+    pub workspace: Workspace,
+    pub network: bool,
+}
+
+/// Where a task's code is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Workspace {
+    /// An empty folder in memory. The image is read-only, and the user is not root.
+    Own,
+    /// The repository in a SWE-bench image, whose scripts install packages as root.
+    Testbed,
+}
+
+impl Workspace {
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Own => WORKSPACE,
+            Self::Testbed => "/testbed",
+        }
+    }
+
+    pub(crate) fn user(self) -> u32 {
+        match self {
+            Self::Own => 1000,
+            Self::Testbed => 0,
+        }
+    }
+}
+
+impl Spec {
+    pub fn new(image: &str, limits: Limits) -> Self {
+        let (env, activate) = Default::default();
+        Self {
+            image: image.into(),
+            limits,
+            env,
+            activate,
+            workspace: Workspace::Own,
+            network: false,
+        }
+    }
+
+    /// An agent's sandbox for a task.
+    pub fn of(task: &Task, image: &str, limits: Limits) -> Self {
+        let workspace = task.source.instance().map_or(Workspace::Own, |_| Workspace::Testbed);
+        let (env, activate) = (task.env.clone(), task.activate.clone());
+        Self { env, activate, workspace, ..Self::new(image, limits) }
+    }
+
+    pub fn for_grader(&self, task: &Task) -> Self {
+        Self { network: task.grader_network, ..self.clone() }
+    }
+
+    pub(crate) fn prelude(&self) -> String {
+        let export = |(name, value)| format!("export {}; ", quote(&format!("{name}={value}")));
+        let exports: String = self.env.iter().map(export).collect();
+        let activate = self.activate.as_deref().unwrap_or_default();
+        format!("{exports}cd {} && {{ :\n{activate}\n}}", self.workspace.path())
+    }
+}

@@ -1,0 +1,64 @@
+//! Grading with no model.
+
+use std::{fs, path::PathBuf, process::ExitCode};
+
+use anyhow::{Context as _, Result, ensure};
+use clap::Args;
+use domain::{Protocol, RunId, RunState};
+use store::Keys;
+
+use super::{Capacity, Context, run::follow};
+
+#[derive(Args)]
+pub struct Grade {
+    /// JSON Lines, an array, or an object keyed by instance id
+    predictions: PathBuf,
+    #[arg(long, value_name = "NAME")]
+    suite: String,
+    /// The row's name [default: the model that the file names]
+    #[arg(long)]
+    name: Option<String>,
+    /// Show the run on the site, apart from measured runs
+    #[arg(long)]
+    public: bool,
+    #[command(flatten)]
+    capacity: Capacity,
+}
+
+impl Grade {
+    pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
+        let (store, suite) = (&context.store, context.suite(&self.suite).await?);
+        let read = || formats::predictions(&fs::read(&self.predictions)?);
+        let predictions =
+            read().with_context(|| format!("cannot read {}", self.predictions.display()))?;
+        let (mut spec, tasks) = crate::predictions::run_of(&suite, &predictions)?;
+        spec.name = self.name.unwrap_or(spec.name);
+        let worker = context.worker(&self.capacity).await?;
+        let owner = Some(&worker.presence.id);
+        let run = store.create_run(spec, &tasks, &Keys::default(), self.public, owner).await?;
+        store.put_json(&predictions.patches).await?;
+        follow(context, &worker, &run).await
+    }
+}
+
+#[derive(Args)]
+pub struct Regrade {
+    run: RunId,
+    #[command(flatten)]
+    capacity: Capacity,
+}
+
+impl Regrade {
+    pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
+        let (store, run) = (&context.store, context.run(&self.run).await?);
+        ensure!(
+            run.spec.protocol == Protocol::Issue,
+            "only an issue run can be graded again: in evolution, the results steer later rounds"
+        );
+        ensure!(run.state == RunState::Finished, "run {} is {}, not finished", run.id, run.state);
+        let worker = context.worker(&self.capacity).await?;
+        store.reserve(&run.id, &worker.presence.id).await?;
+        store.regrade(&run.id, &context.suite(&run.spec.suite).await?.tasks).await?;
+        follow(context, &worker, &run).await
+    }
+}
