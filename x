@@ -16,7 +16,7 @@ run)
     exec "$target/release/longhaul" serve --starter "$@"
     ;;
 test)
-    need rust docker base_image browser
+    need rust docker base_image browser fuzzer
     cargo test --workspace --locked "$@"
     ;;
 lint)

@@ -105,6 +105,11 @@ need_browser() {
     export AXE_JS
 }
 
+need_fuzzer() {
+    python_tools fuzzer schemathesis==4.32.5
+    export SCHEMATHESIS=$cache/fuzzer/bin/schemathesis
+}
+
 need_linters() {
     has shellcheck || packages shellcheck
     python_tools linters ruff==0.14.10 mypy==1.19.1 pytest==8.3.5

@@ -5,6 +5,7 @@ mod accounts;
 mod board;
 mod charts;
 mod compare;
+mod contract;
 mod downloads;
 mod live;
 mod progress;

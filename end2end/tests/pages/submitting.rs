@@ -224,3 +224,27 @@ async fn a_saved_key_goes_only_to_its_own_url() -> Result<()> {
     assert_eq!(site.store.keys(&run).await?.endpoint.unwrap().0, KEY);
     Ok(())
 }
+
+#[tokio::test]
+async fn the_forms_work_without_scripts_and_fit_a_phone() -> Result<()> {
+    let Scene { site, generator, model, mut ann, mut root } = scene(|_| {}).await?;
+    let spec = RunSpec { submitter: Some("ann".into()), ..generator.model("large-model") };
+    generator.run(spec, |_| Play::passing([40, 60, 80])).await?;
+    ann.json("POST /api/v1/runs", submission(&model, "small-model")).await?;
+    let saved = id(&root.json("POST /api/v1/endpoints", &submission(&model, "m")["model"]).await?);
+    let browser = end2end::Browser::without_javascript().await?;
+    browser.open(&longhaul::web::reset_link(&site.store, &site.url(""), "root").await?).await?;
+    browser.fill("[name=password]", "long enough").await?;
+    browser.follow("button.primary").await?;
+    browser.follow("a[href^='/submit?preset']").await?;
+    browser.follow("button.primary").await?;
+    let run = browser.current_url().await?.path().to_owned();
+    assert!(browser.texts("#status").await?[0].contains("queued"));
+    let endpoint = format!("/account/endpoints/{saved}");
+    browser.resize(375, 800).await?;
+    for path in ["/login", "/submit", "/account", "/admin", &run, "/", &endpoint] {
+        browser.open(&site.url(path)).await?;
+        assert_eq!(browser.eval("document.documentElement.scrollWidth").await?, 375, "{path}");
+    }
+    Ok(())
+}

@@ -187,9 +187,10 @@ async fn a_planted_key_shows_nowhere() -> Result<()> {
         model.requests().into_iter().find(|request| !is_architect(request) && request.turn > 0)
     })
     .await;
+    // The architect's may be gone before it is looked at.
     for container in calc.containers().await {
         let look = format!(
-            "docker inspect {container}; docker exec {container} sh -c 'cat /proc/[0-9]*/environ; grep -rs \"\" /tmp /workspace'; true"
+            "set +e; docker inspect {container}; docker exec {container} sh -c 'cat /proc/[0-9]*/environ; grep -rs \"\" /tmp /workspace'; true"
         );
         seen.push(shell(calc.folder(), &look).await?);
     }
