@@ -62,7 +62,6 @@ def ours(program: str, cases: list[tuple[Row, str]]) -> list[Row]:
             "test_files": [],
             "eval_script": task["eval_script"],
             "log_parser": spec.log_parser.removeprefix("parse_log_"),
-            "fail_only": False,
             "fail_to_pass": spec.FAIL_TO_PASS,
             "pass_to_pass": spec.PASS_TO_PASS,
         }

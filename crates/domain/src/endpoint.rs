@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantNames};
+use strum::{Display, EnumString};
 
 use crate::Prices;
 
@@ -15,7 +15,6 @@ use crate::Prices;
     Deserialize,
     Display,
     EnumString,
-    VariantNames,
     utoipa::ToSchema,
 )]
 #[serde(rename_all = "snake_case")]

@@ -12,8 +12,6 @@ pub struct Instance {
     pub eval_script: String,
     /// Without the `parse_log_` before it.
     pub log_parser: String,
-    /// Only a test that the log shows as failed fails.
-    pub fail_only: bool,
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
 }

@@ -175,6 +175,21 @@ impl Trial<'_> {
     }
 }
 
+/// The workspace after a turn that began with `code`, and why the turn ended.
+pub(crate) async fn take_work(
+    mut sandbox: Sandbox,
+    code: &Tree,
+    stop: Stop,
+) -> Result<(Stop, Snapshot), Fault> {
+    match sandbox.snapshot().await {
+        // An agent that makes its own work unreadable must not get another try by it.
+        Err(_) if sandbox.is_alive().await => {
+            Ok((Stop::Wrecked, Snapshot { tree: code.clone(), ..Snapshot::default() }))
+        }
+        taken => Ok((stop, taken?)),
+    }
+}
+
 fn last(rounds: &mut [Round]) -> &mut Round {
     rounds.last_mut().expect("the base is always there")
 }

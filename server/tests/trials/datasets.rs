@@ -198,7 +198,6 @@ async fn a_refused_row_is_named_and_nothing_is_added_unless_that_is_asked_for() 
         (with("eval_script", Value::Null), "before version 5"),
         (with("FAIL_TO_PASS", json!("test_sub")), "its FAIL_TO_PASS is not a list"),
         (with("image", json!(7)), "its image is not text"),
-        (with("eval_type", json!("lenient")), "\"lenient\""),
         (with("instance_id", json!("../a")), "its instance_id"),
         (with("image_assets", json!({"test_patch": ["https://localhost/a.png"]})), "pictures"),
         (row("a").to_string(), "the same id"),

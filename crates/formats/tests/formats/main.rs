@@ -12,7 +12,6 @@ fn instance(parser: &str, fail_to_pass: &[&str], pass_to_pass: &[&str]) -> Insta
         test_files: Vec::new(),
         eval_script: String::new(),
         log_parser: parser.into(),
-        fail_only: false,
         fail_to_pass: owned(fail_to_pass),
         pass_to_pass: owned(pass_to_pass),
     }

@@ -15,7 +15,7 @@ use crate::{
     guard::Guard,
     pytest,
     spares::Spares,
-    trial::{Brief, ms},
+    trial::{Brief, ms, take_work},
 };
 
 /// A trial under way.
@@ -138,9 +138,9 @@ impl Play<'_> {
     }
 
     /// Takes the programmer's work, however the turn ended.
-    async fn collect(&mut self, mut sandbox: Sandbox, stop: Stop, ms: u64) -> Result<(), Halt> {
-        let work = (&self.code, sandbox.snapshot().await?);
-        self.trial.keep_edit(&mut self.rounds, &self.guard, work, stop, ms).await
+    async fn collect(&mut self, sandbox: Sandbox, stop: Stop, ms: u64) -> Result<(), Halt> {
+        let (stop, snapshot) = take_work(sandbox, &self.code, stop).await?;
+        self.trial.keep_edit(&mut self.rounds, &self.guard, (&self.code, snapshot), stop, ms).await
     }
 
     async fn test(&mut self) -> Result<(), Halt> {

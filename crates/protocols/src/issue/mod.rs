@@ -6,14 +6,14 @@ mod patch;
 use std::time::Instant;
 
 use domain::{Agent, Change, Ending, Event, Report, Role, Round, Stop, Tree};
-use sandbox::{Sandbox, Snapshot, Starting};
+use sandbox::{Sandbox, Starting};
 
 use crate::{
     Halt, Player, Trial,
     guard::Guard,
     pytest,
     spares::Spares,
-    trial::{Brief, Tested, ms},
+    trial::{Brief, Tested, ms, take_work},
 };
 
 const ROLE: &str = "\
@@ -63,14 +63,7 @@ async fn work(trial: &Trial<'_>, graders: &mut Spares, rounds: &mut [Round]) -> 
     let started = Instant::now();
     let stop = act(trial, &mut sandbox).await?;
     let ms = ms(started);
-    let (stop, snapshot) = match sandbox.snapshot().await {
-        Ok(snapshot) => (stop, snapshot),
-        // Root can delete the tools that we read with, and that must not buy another try.
-        Err(_) if sandbox.is_alive().await => {
-            (Stop::Wrecked, Snapshot { tree: base.clone(), ..Snapshot::default() })
-        }
-        Err(fault) => return Err(fault.into()),
-    };
+    let (stop, snapshot) = take_work(sandbox, &base, stop).await?;
     let mut guard = Guard::new(task, &trial.frozen.environment, history);
     let mut before = base;
     if let Some(instance) = instance {

@@ -32,11 +32,6 @@ pub fn task(row: &Value) -> Result<(Task, Vec<u8>)> {
         test_files: patched_files(row["test_patch"].as_str().context("it has no test_patch")?),
         eval_script: text(row, "eval_script")?.into(),
         log_parser: log_parser.into(),
-        fail_only: match text(row, "eval_type")?.trim().to_lowercase().as_str() {
-            "pass_and_fail" => false,
-            "fail_only" => true,
-            other => bail!("its eval_type is {other:?}, and must be pass_and_fail or fail_only"),
-        },
         fail_to_pass: tests(row, "FAIL_TO_PASS")?,
         pass_to_pass: tests(row, "PASS_TO_PASS")?,
     };
