@@ -9,5 +9,6 @@ mod issues;
 mod playing;
 mod queue;
 mod starter;
+mod starter_issues;
 mod strangers;
 mod suites;
