@@ -63,7 +63,9 @@ pub fn document<V: IntoView>(assets: &str, meta: Meta, content: impl FnOnce() ->
                             <a href="/">"Leaderboard"</a>
                             <a href="/compare">"Compare"</a>
                             <a href="/methods">"Methods"</a>
-                            // The same for every reader, since public pages are cached.
+                        </nav>
+                        // The same for every reader, since public pages are cached.
+                        <nav class="own" aria-label="Yours">
                             <a href="/submit">"Submit"</a>
                             <a href="/account">"Account"</a>
                         </nav>

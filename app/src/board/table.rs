@@ -122,9 +122,12 @@ fn row(
     };
     let share = |rate| format::share(rate, sheet.tasks);
     let baseline = row.agent.is_baseline();
-    let about =
-        if baseline { "baseline".into() } else { format!("{} · {}", row.provider, row.agent) };
     let origin = &row.origin;
+    let about = match &origin.host {
+        _ if baseline => "baseline".into(),
+        Some(host) if *host == row.provider => row.agent.to_string(),
+        _ => format!("{} · {}", row.provider, row.agent),
+    };
     let runs = format::plural(origin.runs as usize, "run");
     let who = origin.host.as_ref().map(|host| format!("{} · {runs} · {host}", origin.by()));
     let declared = (origin.submitter.is_some() && row.spend.cost.is_some()).then_some("*");

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use super::{Choice, State};
 use crate::{
     format::{self, known},
-    parts::stat,
+    parts::{self, stat},
     paths,
 };
 
@@ -49,6 +49,7 @@ pub fn card(State { sheet, standings, gamma, .. }: State) -> AnyView {
             <h2>
                 <span class="muted">"Top score "</span>
                 <a href=super::at_gamma(&paths::run(&leader.id), gamma.get())>{leader.name.clone()}</a>
+                {(!leader.origin.verified).then(|| (" ", parts::standing(&leader.origin)))}
             </h2>
             <dl class="stats">
                 {stat("EvoScore", format::score(score.mean), format::interval(score))}

@@ -174,7 +174,15 @@ async fn csv(now: Now, name: Path<String>, choice: Query<Choice>) -> Result<impl
 fn spreadsheet(rows: Vec<RowView>) -> anyhow::Result<Vec<u8>> {
     let mut sheet = csv::Writer::from_writer(Vec::new());
     for mut row in rows {
-        let texts = [&mut row.model, &mut row.provider, &mut row.released].into_iter().flatten();
+        let texts = [
+            &mut row.model,
+            &mut row.provider,
+            &mut row.released,
+            &mut row.submitter,
+            &mut row.host,
+        ]
+        .into_iter()
+        .flatten();
         for text in texts.chain([&mut row.name]) {
             // A spreadsheet would run such a cell as a formula.
             if text.trim_start().starts_with(['=', '+', '-', '@']) {
