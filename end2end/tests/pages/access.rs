@@ -86,6 +86,7 @@ async fn every_route_admits_only_whom_it_should() -> Result<()> {
         .id;
     site.store.set_public(&waiting, false).await?;
 
+    let document = site.json("/api/v1/openapi.json").await?;
     let rules = include_str!("access.txt")
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'));
@@ -95,6 +96,10 @@ async fn every_route_admits_only_whom_it_should() -> Result<()> {
         let (method, path, who, body) =
             (words[0], words[1], allowed(words[2]), words[3..].join(" "));
         listed.insert(format!("{method} {path}"));
+        let described = &document["paths"][path][method.to_lowercase()]["requestBody"];
+        if body.starts_with('{') && described.is_null() {
+            wrong.push(format!("{method} {path} has no body in the OpenAPI document"));
+        }
         for name in PEOPLE {
             let mut person = site.person()?;
             if let Some(token) = tokens.get(name) {
@@ -140,7 +145,6 @@ async fn every_route_admits_only_whom_it_should() -> Result<()> {
         assert_eq!(site.person()?.with_token(&tokens["other"]).status(&line, "").await?, 404);
     }
 
-    let document = site.json("/api/v1/openapi.json").await?;
     let mut served = BTreeSet::new();
     for path in longhaul::web::paths(&site.store) {
         let answer =

@@ -128,6 +128,7 @@ async fn shares(visit: Visit, Path(id): Path<RunId>) -> Result<Json<Vec<Share>>>
 
 /// Make a link that opens a private run, or one of its trials, to whoever has it
 #[utoipa::path(post, path = "/api/v1/runs/{id}/shares", tag = "runs", params(("id" = String, Path)),
+    request_body = Scope,
     responses((status = CREATED, description = "The link", body = NewShare)))]
 async fn share(
     visit: Visit,

@@ -121,6 +121,7 @@ async fn users(
 
 /// Invite someone, whether or not registration is open
 #[utoipa::path(post, path = "/api/v1/users", tag = "admin",
+    request_body = Invitation,
     responses((status = CREATED, description = "The account, and a link to it", body = ResetLink)))]
 async fn invite(
     visit: Visit,
@@ -133,6 +134,7 @@ async fn invite(
 
 /// Change an account's role, or disable it
 #[utoipa::path(patch, path = "/api/v1/users/{name}", tag = "admin", params(("name" = String, Path)),
+    request_body = UserChange,
     responses((status = OK, description = "The account", body = User)))]
 async fn change(
     visit: Visit,

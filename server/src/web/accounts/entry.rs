@@ -36,6 +36,7 @@ pub fn routes() -> Routes {
 
 #[derive(Clone, Default, Deserialize, ToSchema)]
 #[serde(default)]
+#[schema(as = Login)]
 struct Entry {
     name: String,
     password: String,
@@ -166,6 +167,7 @@ async fn sign_out(visit: Visit, headers: HeaderMap) -> Result<impl IntoResponse>
 
 /// Get an API token for a name and a password
 #[utoipa::path(post, path = "/api/v1/login", tag = "accounts",
+    request_body = Entry,
     responses((status = CREATED, description = "The token", body = NewToken)))]
 async fn login(visit: Visit, Json(entry): Json<Entry>) -> Result<(StatusCode, Json<NewToken>)> {
     let user = visit.enter(Door::SignIn, entry).await?;
@@ -176,6 +178,7 @@ async fn login(visit: Visit, Json(entry): Json<Entry>) -> Result<(StatusCode, Js
 ///
 /// With the token of the link that the server printed, it is the first admin's.
 #[utoipa::path(post, path = "/api/v1/register", tag = "accounts",
+    request_body = Entry,
     responses((status = CREATED, description = "The account", body = User)))]
 async fn register(visit: Visit, Json(entry): Json<Entry>) -> Result<(StatusCode, Json<User>)> {
     Ok((StatusCode::CREATED, Json(visit.enter(Door::Register, entry).await?)))
@@ -183,6 +186,7 @@ async fn register(visit: Visit, Json(entry): Json<Entry>) -> Result<(StatusCode,
 
 /// Set a password, with the token of a link from an admin
 #[utoipa::path(post, path = "/api/v1/reset", tag = "accounts",
+    request_body = Entry,
     responses((status = OK, description = "The account", body = User)))]
 async fn reset(visit: Visit, Json(entry): Json<Entry>) -> Result<Json<User>> {
     Ok(Json(visit.enter(Door::Reset, entry).await?))

@@ -151,6 +151,7 @@ async fn runs(
 
 /// Change your password, which ends all your sessions and API tokens
 #[utoipa::path(put, path = "/api/v1/me/password", tag = "accounts",
+    request_body = PasswordChange,
     responses((status = NO_CONTENT, description = "It is changed")))]
 async fn change_password(visit: Visit, Json(change): Json<PasswordChange>) -> Result<StatusCode> {
     visit.change_password(change).await.map(|()| StatusCode::NO_CONTENT)
@@ -165,6 +166,7 @@ async fn tokens(visit: Visit) -> Result<Json<Vec<Credential>>> {
 
 /// Create an API token
 #[utoipa::path(post, path = "/api/v1/me/tokens", tag = "accounts",
+    request_body = Label,
     responses((status = CREATED, description = "The token", body = NewToken)))]
 async fn create_token(
     visit: Visit,

@@ -69,6 +69,7 @@ async fn providers() -> Json<Vec<Provider>> {
 
 /// Try an endpoint with a two-turn tool exchange
 #[utoipa::path(post, path = "/api/v1/connection-tests", tag = "submitting",
+    request_body = Connection,
     responses((status = OK, description = "It works. A failure is a 400 that says why", body = Tested)))]
 async fn test(visit: Visit, Json(connection): Json<Connection>) -> Result<Json<Tested>> {
     Ok(Json(visit.test(connection).await?))
@@ -83,6 +84,7 @@ async fn list(visit: Visit) -> Result<Json<Vec<SavedEndpoint>>> {
 
 /// Save an endpoint, in place of one with the same URL and model
 #[utoipa::path(post, path = "/api/v1/endpoints", tag = "submitting",
+    request_body = Connection,
     responses((status = CREATED, description = "The endpoint", body = SavedEndpoint)))]
 async fn create(
     visit: Visit,
@@ -93,6 +95,7 @@ async fn create(
 
 /// Change a saved endpoint's settings, its key or both. A new URL needs the key again
 #[utoipa::path(put, path = "/api/v1/endpoints/{id}", tag = "submitting", params(("id" = String, Path)),
+    request_body = Connection,
     responses((status = OK, description = "The endpoint", body = SavedEndpoint)))]
 async fn replace(
     visit: Visit,

@@ -109,7 +109,9 @@ fn refused(error: anyhow::Error) -> Error {
 ///
 /// Each endpoint is tested first. The same submission again gives the same run, while that has not
 /// ended and for ten minutes after it was created.
-#[utoipa::path(post, path = "/api/v1/runs", tag = "submitting", responses(
+#[utoipa::path(post, path = "/api/v1/runs", tag = "submitting",
+    request_body = Submission,
+    responses(
     (status = CREATED, description = "The new run", body = Receipt),
     (status = OK, description = "The run that the same submission made before", body = Receipt)))]
 async fn submit(
