@@ -6,6 +6,21 @@ CREATE TABLE blobs (
     data BLOB NOT NULL
 ) STRICT;
 
+-- Who needs a blob or a test result: a run, or '' for a task. It goes with its last holder.
+CREATE TABLE holdings (
+    digest BLOB NOT NULL,
+    run TEXT NOT NULL,
+    PRIMARY KEY (digest, run)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX holdings_by_run ON holdings (run);
+
+-- Deleted runs whose steps and holdings are still to be removed.
+CREATE TABLE deleted (
+    run TEXT PRIMARY KEY,
+    first_step INTEGER NOT NULL,
+    end_step INTEGER NOT NULL
+) STRICT;
+
 CREATE TABLE suites (
     name TEXT PRIMARY KEY,
     suite TEXT NOT NULL
@@ -96,6 +111,8 @@ CREATE TABLE runs (
     created INTEGER NOT NULL,
     -- The command line that waits for this run, and alone works on it.
     worker TEXT REFERENCES workers ON DELETE SET NULL,
+    -- Whose turns and money it uses: its submitter's name, or '' for the operator and the admins.
+    payer TEXT NOT NULL DEFAULT '',
     -- Encrypted with master.key.
     keys BLOB NOT NULL
 ) STRICT;
@@ -110,6 +127,27 @@ CREATE INDEX runs_undecided ON runs (created, id)
 CREATE TRIGGER run_unapproved AFTER UPDATE OF state ON runs
 WHEN NOT new.approved AND new.status NOT IN ('awaiting_approval', 'cancelled')
 BEGIN UPDATE runs SET state = '{"state":"awaiting_approval"}' WHERE id = new.id; END;
+
+CREATE TRIGGER run_paid AFTER INSERT ON runs
+WHEN (SELECT role FROM users WHERE name = new.submitter) IS NOT 'admin'
+BEGIN UPDATE runs SET payer = coalesce(submitter, '') WHERE id = new.id; END;
+
+-- When each payer last got a slot, as a count of all leases.
+CREATE TABLE turns (
+    payer TEXT PRIMARY KEY,
+    turn INTEGER NOT NULL UNIQUE
+) STRICT;
+
+-- By UTC day. It outlives runs. Tokens are an endpoint's word, and could overflow an integer.
+CREATE TABLE usage (
+    day TEXT NOT NULL,
+    payer TEXT NOT NULL,
+    requests INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL,
+    tokens REAL NOT NULL,
+    cost REAL NOT NULL,
+    PRIMARY KEY (day, payer)
+) STRICT, WITHOUT ROWID;
 
 -- Apart from runs, since they are large and only boards read them.
 CREATE TABLE summaries (

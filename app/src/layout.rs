@@ -62,6 +62,7 @@ pub fn document<V: IntoView>(assets: &str, meta: Meta, content: impl FnOnce() ->
                         <nav aria-label="Site">
                             <a href="/">"Leaderboard"</a>
                             <a href="/compare">"Compare"</a>
+                            <a href="/queue">"Queue"</a>
                             <a href="/methods">"Methods"</a>
                         </nav>
                         // The same for every reader, since public pages are cached.

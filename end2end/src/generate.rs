@@ -139,7 +139,7 @@ impl Generator {
             let stored = !self.scores_only || number as usize == play.passing.len();
             let ci = Ci {
                 report: match stored {
-                    true => self.store.put_json(&report(passing)).await?,
+                    true => lease.put_json(&report(passing)).await?,
                     false => Digest::of(""),
                 },
                 broken: None,

@@ -68,8 +68,24 @@ impl Program {
 
     /// Starts a server on a free port, and gives its URL.
     pub async fn serve(&self, options: &str) -> Result<(Child, String)> {
+        self.start(options, |server| {
+            server.env("LONGHAUL_LOG", "warn,sqlx=error").stderr(Stdio::inherit())
+        })
+        .await
+    }
+
+    /// The same, with its log kept for [`Ended::wait`].
+    pub async fn serve_logging(&self, options: &str) -> Result<(Child, String)> {
+        self.start(options, |server| server).await
+    }
+
+    async fn start(
+        &self,
+        options: &str,
+        prepare: fn(&mut Command) -> &mut Command,
+    ) -> Result<(Child, String)> {
         let mut command = self.command(&format!("serve --json --listen 127.0.0.1:0 {options}"));
-        let mut server = command.stderr(Stdio::inherit()).spawn()?;
+        let mut server = prepare(&mut command).spawn()?;
         let stdout = BufReader::new(server.stdout.take().context("no pipe")?);
         let line = stdout.lines().next_line().await?.context("the server did not start")?;
         let url = serde_json::from_str::<Value>(&line)?["url"].as_str().map(String::from);

@@ -24,7 +24,8 @@ impl Site {
 
     pub async fn with(settings: Settings) -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        let router = longhaul::web::router(Store::open(folder.path()).await?, settings);
+        let router =
+            longhaul::web::router(Store::open(folder.path()).await?, settings, Default::default());
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         Ok(Self {
             store: Store::open(folder.path()).await?,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use domain::*;
 use serde_json::{Value, json};
-use store::{Lease, Release, Store};
+use store::{Lease, Release};
 
 use crate::generate::{BASE, Generator, TARGET, report, test};
 
@@ -29,7 +29,6 @@ class Cart:
 
 /// Plays a trial step by step.
 pub struct Story {
-    store: Store,
     pub lease: Lease,
     rounds: Vec<Round>,
     code: Tree,
@@ -40,7 +39,6 @@ impl Story {
     /// Starts a run's next trial, tests its base, and begins round 1.
     pub async fn begin(suite: &Generator, run: &RunId) -> Result<Self> {
         let mut story = Self {
-            store: suite.store.clone(),
             lease: suite.lease(run).await?,
             rounds: vec![Round::default()],
             code: Tree::from_iter([("shop/cart.py", File::new(FileKind::Plain, CART))]),
@@ -148,8 +146,8 @@ impl Story {
             self.code.insert(path, File::new(FileKind::Plain, data.to_vec()));
         }
         let changes = before.diff(&self.code);
-        self.store.put_contents(&before.contents(&changes)).await?;
-        self.store.put_contents(&self.code.contents(&changes)).await?;
+        self.lease.put_contents(&before.contents(&changes)).await?;
+        self.lease.put_contents(&self.code.contents(&changes)).await?;
         let tests = changes.iter().filter(|change| is_within(&change.path, "tests"));
         let flags =
             tests.map(|c| Flag { round, kind: FlagKind::Tests, path: c.path.clone() }).collect();
@@ -181,7 +179,7 @@ impl Story {
             regressed: counts[1],
             broken,
         };
-        let report = self.store.put_json(&report).await?;
+        let report = self.lease.put_json(&report).await?;
         self.round().ci = Some(Ci { report, broken, passing, fixed, regressed, ms: Some(900) });
         self.lease.checkpoint(&self.rounds, Role::Ci, &event).await?;
         self.passing = passing;

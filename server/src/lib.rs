@@ -1,6 +1,7 @@
 //! The `longhaul` program: command line, HTTP and worker.
 
 pub mod cli;
+mod logs;
 mod predictions;
 mod request;
 pub mod settings;

@@ -1,11 +1,20 @@
 //! The operator's choices: `settings.toml` in the data folder, overridden by `LONGHAUL_*` variables.
 
-use std::{env, net::IpAddr, num::NonZeroUsize, path::Path, path::PathBuf};
+use std::{
+    env,
+    net::IpAddr,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use anyhow::{Context, Result, ensure};
 use config::{Config, Environment, File, Map};
+use domain::Run;
 use llm::{AllowedHost, Reach};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use store::Caps;
+use strum::{EnumString, VariantNames};
 use url::Url;
 
 pub const FILE: &str = "settings.toml";
@@ -31,6 +40,7 @@ pub struct Settings {
     /// For the images that Longhaul pulls for tasks.
     pub image_budget_mb: u64,
 
+    #[serde(deserialize_with = "choice")]
     pub registration: Registration,
     /// Whether a submitter's run waits for an admin.
     pub approval: bool,
@@ -41,6 +51,11 @@ pub struct Settings {
     /// What a submitter's endpoint may reach besides public addresses.
     pub allowed_hosts: Vec<AllowedHost>,
 
+    /// US dollars a day for the operator's own runs: the command line's and the admins'.
+    pub daily_cap_usd: Option<f64>,
+    /// The same for each submitter, who pays for their own runs.
+    pub submitter_daily_cap_usd: Option<f64>,
+
     pub github_client_id: Option<String>,
     pub github_client_secret: Option<String>,
     pub github_url: String,
@@ -48,18 +63,19 @@ pub struct Settings {
 
     pub master_key_file: Option<PathBuf>,
     pub log: Option<String>,
+    #[serde(deserialize_with = "choice")]
     pub log_format: LogFormat,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Registration {
     Open,
     Closed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum LogFormat {
     Text,
     Json,
@@ -84,6 +100,8 @@ impl Default for Settings {
             max_runs_per_day: 10,
             max_trials_per_run: 1000,
             allowed_hosts: Vec::new(),
+            daily_cap_usd: None,
+            submitter_daily_cap_usd: None,
             github_client_id: None,
             github_client_secret: None,
             github_url: "https://github.com".into(),
@@ -122,7 +140,18 @@ impl Settings {
         Reach::Public(self.allowed_hosts.clone())
     }
 
+    /// Only the command line's runs go anywhere: an admin's session could be a stolen one.
+    pub fn reach_of(&self, run: &Run) -> Reach {
+        if run.spec.submitter.is_some() { self.reach() } else { Reach::Anywhere }
+    }
+
+    pub fn caps(&self) -> Caps {
+        Caps { operator: self.daily_cap_usd, submitter: self.submitter_daily_cap_usd }
+    }
+
     fn checked(mut self) -> Result<Self> {
+        let mut caps = self.daily_cap_usd.iter().chain(&self.submitter_daily_cap_usd);
+        ensure!(caps.all(|cap| *cap >= 0.0), "a daily cap must be 0 or more");
         if let Some(text) = &mut self.public_url {
             let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             let url = url.filter(|url| url.path() == "/");
@@ -135,4 +164,10 @@ impl Settings {
         );
         Ok(self)
     }
+}
+
+/// In any letter case, and with an error that lists the choices.
+fn choice<'de, T: FromStr + VariantNames, D: Deserializer<'de>>(text: D) -> Result<T, D::Error> {
+    let wrong = |_| D::Error::custom(format!("give {}", T::VARIANTS.join(" or ")));
+    String::deserialize(text)?.trim().parse().map_err(wrong)
 }

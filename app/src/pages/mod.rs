@@ -2,13 +2,16 @@
 
 pub mod account;
 pub mod badge;
+mod controls;
 pub mod methods;
 mod progress;
+pub mod queue;
 pub mod reported;
 pub mod run;
 pub mod suite;
 pub mod task;
 pub mod tasks;
+pub mod usage;
 
 use domain::{Board, Brief, Digest, GAMMA_RANGE, Group, Suite};
 use leptos::prelude::*;

@@ -12,13 +12,17 @@ use crate::{
 };
 
 pub fn state(run: &Run) -> AnyView {
-    let tone = match run.state {
+    state_tag(&run.state)
+}
+
+pub fn state_tag(state: &RunState) -> AnyView {
+    let tone = match state {
         RunState::Running => Tone::Info,
         RunState::AwaitingApproval | RunState::Paused(_) => Tone::Warn,
         RunState::Finished => Tone::Good,
         RunState::Queued | RunState::Cancelled => Tone::Plain,
     };
-    tag(tone, run.state.to_string())
+    tag(tone, state.to_string())
 }
 
 pub fn bar(Coverage { scored, unscored, total }: Coverage) -> AnyView {

@@ -79,6 +79,7 @@ impl RunPage {
         let setup = self.setup();
         view! {
             <Heading title=run.spec.name.clone() crumbs>{actions}</Heading>
+            {live("controls", self.owner.as_ref().map(|_| super::controls::view(run, summary.coverage)))}
             {live("status", status)}
             {live("results", (self.trials(), self.flags()))}
             {live("details", view! {

@@ -158,6 +158,9 @@ pub enum Pause {
     /// A refused key, an empty balance or a missing model: someone has to act.
     #[error("the endpoint refused: {0}")]
     Refusal(String),
-    #[error("it was paused on request")]
+    #[error("someone asked for it")]
     Requested,
+    /// Ends by itself when the day does, or when the cap is raised.
+    #[error("the daily spending cap is reached, until midnight UTC")]
+    SpendingCap,
 }

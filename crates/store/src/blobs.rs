@@ -6,15 +6,20 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use domain::{Contents, Digest};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{query, query_scalar};
+use sqlx::{SqliteConnection, query, query_scalar};
 
-use crate::Store;
+use crate::{Lease, Store};
 
 /// Few enough for one transaction not to hold up a running trial.
 const BATCH: usize = 256;
 
 impl Store {
+    /// For a task, and so for good. A run's go through its [`Lease`], and are deleted with it.
     pub async fn put_contents(&self, contents: &Contents) -> Result<()> {
+        self.put(contents, None).await
+    }
+
+    async fn put(&self, contents: &Contents, lease: Option<&Lease>) -> Result<()> {
         let contents: Vec<_> = contents.clone().into_iter().collect();
         for batch in contents.chunks(BATCH).map(<[_]>::to_vec) {
             let compress = |(digest, data): (Digest, Bytes)| {
@@ -24,10 +29,14 @@ impl Store {
                 batch.into_iter().map(compress).collect::<Result<Vec<_>, _>>()
             });
             let compressed = compressed.await??;
-            let mut tx = self.begin().await?;
+            let mut tx = match lease {
+                Some(lease) => lease.begin().await?,
+                None => self.begin().await?,
+            };
             for (digest, data) in compressed {
                 let insert = query("INSERT OR IGNORE INTO blobs VALUES (?, ?)");
                 insert.bind(&digest.0[..]).bind(data).execute(&mut *tx).await?;
+                hold(&mut tx, digest, lease).await?;
             }
             tx.commit().await?;
         }
@@ -57,28 +66,59 @@ impl Store {
     }
 
     pub async fn put_json(&self, value: &impl Serialize) -> Result<Digest> {
-        let data = serde_json::to_vec(value)?;
-        let digest = Digest::of(&data);
-        self.put_contents(&[(digest, data.into())].into()).await?;
-        Ok(digest)
+        let (digest, contents) = as_json(value)?;
+        self.put_contents(&contents).await.map(|()| digest)
     }
 
     /// A stored report or history.
     pub async fn json<T: DeserializeOwned>(&self, digest: Digest) -> Result<T> {
         Ok(serde_json::from_slice(&self.blob(digest).await?)?)
     }
+}
 
-    /// The report of an earlier test run with the same key.
+impl Lease {
+    pub async fn put_contents(&self, contents: &Contents) -> Result<()> {
+        self.store.put(contents, Some(self)).await
+    }
+
+    pub async fn put_json(&self, value: &impl Serialize) -> Result<Digest> {
+        let (digest, contents) = as_json(value)?;
+        self.put_contents(&contents).await.map(|()| digest)
+    }
+
+    /// The report of an earlier test run with the same key. This run then holds it too.
     pub async fn test_result(&self, key: Digest) -> Result<Option<Digest>> {
-        let select = query_scalar("SELECT report FROM test_results WHERE key = ?").bind(&key.0[..]);
-        select.fetch_optional(&self.readers).await?.map(digest).transpose()
+        let mut tx = self.begin().await?;
+        let select = query_scalar(
+            "SELECT report FROM test_results JOIN blobs ON digest = report WHERE key = ?",
+        );
+        let report = select.bind(&key.0[..]).fetch_optional(&mut *tx).await?;
+        let Some(report) = report.map(digest).transpose()? else { return Ok(None) };
+        hold(&mut tx, key, Some(self)).await?;
+        hold(&mut tx, report, Some(self)).await?;
+        tx.commit().await?;
+        Ok(Some(report))
     }
 
     pub async fn put_test_result(&self, key: Digest, report: Digest) -> Result<()> {
+        let mut tx = self.begin().await?;
         let insert = query("INSERT OR REPLACE INTO test_results VALUES (?, ?)");
-        insert.bind(&key.0[..]).bind(&report.0[..]).execute(&self.writer).await?;
-        Ok(())
+        insert.bind(&key.0[..]).bind(&report.0[..]).execute(&mut *tx).await?;
+        hold(&mut tx, key, Some(self)).await?;
+        Ok(tx.commit().await?)
     }
+}
+
+async fn hold(db: &mut SqliteConnection, digest: Digest, lease: Option<&Lease>) -> Result<()> {
+    let insert = query("INSERT OR IGNORE INTO holdings VALUES (?, ?)").bind(&digest.0[..]);
+    insert.bind(lease.map_or("", |lease| &lease.run.id.0)).execute(db).await?;
+    Ok(())
+}
+
+fn as_json(value: &impl Serialize) -> Result<(Digest, Contents)> {
+    let data = serde_json::to_vec(value)?;
+    let digest = Digest::of(&data);
+    Ok((digest, [(digest, data.into())].into()))
 }
 
 pub(crate) fn digest(column: Vec<u8>) -> Result<Digest> {

@@ -1,7 +1,7 @@
-//! API keys at rest. The master key is a file beside the database, so a copy of the database
+//! API keys at rest. The master key is a file of its own, so a copy of the database
 //! alone reveals nothing.
 
-use std::{fs, io::Write};
+use std::{fs, io::Write, path::Path};
 
 use anyhow::{Context, Result, anyhow};
 use chacha20poly1305::{
@@ -23,6 +23,20 @@ pub struct Keys {
 }
 
 impl Store {
+    /// Takes the master key from `file`. It must exist: a new one would hide a missing mount.
+    pub fn with_master_key(self, file: &Path) -> Result<Self> {
+        let path = self.folder.join(file);
+        let fix = "make one with `openssl rand -hex 32`";
+        anyhow::ensure!(path.exists(), "there is no master key at {}: {fix}", path.display());
+        let store = Self { master_key: path.into(), ..self };
+        store.cipher()?;
+        Ok(store)
+    }
+
+    pub fn master_key(&self) -> &Path {
+        &self.master_key
+    }
+
     pub async fn keys(&self, run: &RunId) -> Result<Keys> {
         let select = query_scalar("SELECT keys FROM runs WHERE id = ?").bind(&run.0);
         let sealed: Vec<u8> = select.fetch_one(&self.readers).await?;
@@ -34,10 +48,23 @@ impl Store {
             return Ok(Keys::default());
         };
         let plain = (self.cipher()?.decrypt(nonce.into(), Payload { msg, aad: row.as_bytes() }))
-            .map_err(|_| anyhow!("master.key is not the one that this key was stored with"))?;
+            .map_err(|_| anyhow!("the master key is not the one that this key was stored with"))?;
         let keys: [Option<String>; 2] = serde_json::from_slice(&plain)?;
         let [endpoint, architect] = keys.map(|key| key.map(ApiKey));
         Ok(Keys { endpoint, architect })
+    }
+
+    /// A run's keys with some replaced. Nothing is stored.
+    pub async fn keys_with(&self, run: &RunId, new: Keys) -> Result<Keys> {
+        let old = match self.keys(run).await {
+            // They may be lost with their master key.
+            Err(_) if new != Keys::default() => Keys::default(),
+            old => old?,
+        };
+        Ok(Keys {
+            endpoint: new.endpoint.or(old.endpoint),
+            architect: new.architect.or(old.architect),
+        })
     }
 
     pub async fn replace_keys(&self, run: &RunId, keys: &Keys) -> Result<()> {
@@ -59,15 +86,17 @@ impl Store {
     }
 
     fn cipher(&self) -> Result<XChaCha20Poly1305> {
-        let path = self.folder.join("master.key");
-        if !path.exists() {
+        let path = self.master_key();
+        if !path.exists() && path.starts_with(self.folder()) {
             let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
             file.write_all(crate::random_id::<32>()?.as_bytes())?;
             file.as_file().sync_all()?;
             // If another process got there first, its key stands.
-            let _ = file.persist_noclobber(&path);
+            let _ = file.persist_noclobber(path);
         }
-        let key = hex::decode(fs::read_to_string(&path)?.trim()).ok();
+        let text =
+            fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let key = hex::decode(text.trim_start_matches('\u{feff}').trim()).ok();
         let cipher = key.and_then(|key| XChaCha20Poly1305::new_from_slice(&key).ok());
         cipher.with_context(|| format!("{} must hold 64 hexadecimal digits", path.display()))
     }

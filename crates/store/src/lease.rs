@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use domain::{
-    Event, Frozen, Outcome, Pause, Role, Round, Run, RunState, Task, Trial, Usage, WorkerId,
-};
+use domain::{Event, Frozen, Outcome, Pause, Role, Round, Run, Task, Trial, Usage, WorkerId};
 use sqlx::{Row, Sqlite, SqliteConnection, Transaction, query, query_as, types::Json};
 
 use crate::{
     Store, now,
     redact::redacted,
-    runs::{read_run, set_state, summarize},
+    runs::{read_run, summarize},
     steps,
     trials::{Tally, read_trial},
 };
@@ -19,14 +17,14 @@ use crate::{
 /// How many of a round's flags a trial lists. The round itself has them all.
 const FLAGS_A_ROUND: usize = 20;
 
-/// The trial was paused, cancelled or given to another worker, and nothing was written.
+/// The trial was paused, cancelled, deleted or given to another worker.
 #[derive(Debug, thiserror::Error)]
 #[error("the lease on the trial has ended")]
 pub struct LeaseLost;
 
 /// The right to play one trial.
 pub struct Lease {
-    store: Store,
+    pub(crate) store: Store,
     key: i64,
     number: i64,
     pub run: Run,
@@ -79,7 +77,7 @@ impl Lease {
 
     /// Ties the trial to a check, so that a later one cannot change its target midway.
     pub async fn freeze(&self, frozen: &Frozen) -> Result<()> {
-        let digest = self.store.put_json(frozen).await?;
+        let digest = self.put_json(frozen).await?;
         let mut tally = Tally { version: Some(frozen.version(&self.task)), ..Tally::default() };
         tally.progress.target = frozen.target.len() as u32;
         let mut write = self.write().await?;
@@ -94,7 +92,8 @@ impl Lease {
         Ok(write.tx.commit().await?)
     }
 
-    /// Stores the last of `rounds`, with the step that tells of its newest phase.
+    /// Stores the last of `rounds`, with the step that tells of its newest phase. If the run is
+    /// paused, that is the last write of the lease, and the result is [`LeaseLost`].
     pub async fn checkpoint(&self, rounds: &[Round], role: Role, event: &Event) -> Result<()> {
         let Some(round) = rounds.last() else { return Ok(()) };
         let mut write = self.write().await?;
@@ -115,7 +114,20 @@ impl Lease {
         .bind(self.key)
         .execute(&mut *write.tx)
         .await?;
-        Ok(write.tx.commit().await?)
+        self.commit_checkpoint(write).await
+    }
+
+    async fn commit_checkpoint(&self, Write { mut tx, .. }: Write<'_>) -> Result<()> {
+        let stop = query(
+            "UPDATE trials SET worker = NULL
+             WHERE key = ? AND (SELECT status FROM runs WHERE id = run) = 'paused'",
+        );
+        let stopped = stop.bind(self.key).execute(&mut *tx).await?.rows_affected() > 0;
+        if stopped {
+            summarize(&mut tx, &self.run.id).await?;
+        }
+        tx.commit().await?;
+        if stopped { Err(LeaseLost.into()) } else { Ok(()) }
     }
 
     /// Ends the lease, with a last step that says why.
@@ -144,7 +156,7 @@ impl Lease {
             Release::Pause(pause) => {
                 let update = query("UPDATE trials SET outages = outages + 1 WHERE key = ?");
                 update.bind(self.key).execute(&mut *db).await?;
-                set_state(db, &self.run.id, &RunState::Paused(pause)).await?;
+                crate::queue::pause(db, &self.run.id, pause).await?;
             }
             Release::Requeue => {}
         }
@@ -155,7 +167,12 @@ impl Lease {
     /// How many faults of ours the trial has met since its last checkpoint.
     pub async fn faults(&self) -> Result<u32> {
         let select = sqlx::query_scalar("SELECT faults FROM trials WHERE key = ?");
-        Ok(select.bind(self.key).fetch_one(&self.store.readers).await?)
+        Ok(select.bind(self.key).fetch_optional(&self.store.readers).await?.unwrap_or(0))
+    }
+
+    /// A transaction in which the lease is known to hold.
+    pub(crate) async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
+        Ok(self.write().await?.tx)
     }
 
     async fn write(&self) -> Result<Write<'_>> {
@@ -183,6 +200,6 @@ impl Write<'_> {
         let update = query("UPDATE trials SET steps = steps + 1, usage = ? WHERE key = ? >> 32");
         let usage = Json(self.usage + event.usage());
         update.bind(usage).bind(self.last_step).execute(&mut *self.tx).await?;
-        Ok(())
+        crate::usage::add(&mut self.tx, &self.trial.run, event.usage()).await
     }
 }

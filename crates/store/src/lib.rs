@@ -1,5 +1,6 @@
 //! The data folder and its SQLite database. No other crate has SQL.
 
+mod backup;
 mod blobs;
 mod choices;
 mod credentials;
@@ -7,6 +8,8 @@ mod endpoints;
 mod images;
 mod keys;
 mod lease;
+mod line;
+mod purge;
 mod queue;
 mod redact;
 mod regrade;
@@ -16,6 +19,7 @@ mod steps;
 mod submissions;
 mod suites;
 mod trials;
+mod usage;
 mod users;
 mod workers;
 
@@ -32,7 +36,10 @@ use domain::Timestamp;
 use sqlx::{
     SqlSafeStr, Sqlite, SqlitePool, Transaction,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+    sqlite::{
+        SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions,
+        SqliteSynchronous,
+    },
 };
 
 pub use credentials::Purpose;
@@ -43,17 +50,20 @@ pub use redact::redact;
 pub use steps::Cursor;
 pub use submissions::{Admission, Submitted};
 pub use suites::SuiteStatus;
+pub use usage::Caps;
 pub use users::Login;
-pub use workers::{Presence, WorkerStatus};
+pub use workers::Presence;
 
 const DAY: Timestamp = 24 * 3600 * 1000;
 
+pub const DATABASE: &str = "longhaul.db";
 const MIGRATIONS: &[(&str, &str)] =
     &[("start", include_str!("../../../migrations/0001_start.sql"))];
 
 #[derive(Clone)]
 pub struct Store {
     folder: Arc<PathBuf>,
+    master_key: Arc<PathBuf>,
     readers: SqlitePool,
     /// One connection, so that writers queue here and not in SQLite's sleeping busy handler.
     writer: SqlitePool,
@@ -63,12 +73,12 @@ impl Store {
     /// Creates the folder if need be, and brings its database up to date.
     pub async fn open(folder: &Path) -> Result<Self> {
         let open = async {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            create_folder(folder)?;
             let folder = folder.canonicalize()?;
             // sqlx does not keep two processes from migrating at once.
             let _lock = lock(&folder, "open").await?;
             let options = SqliteConnectOptions::new()
-                .filename(folder.join("longhaul.db"))
+                .filename(folder.join(DATABASE))
                 .create_if_missing(true)
                 .journal_mode(SqliteJournalMode::Wal)
                 .synchronous(SqliteSynchronous::Normal)
@@ -78,10 +88,14 @@ impl Store {
                     .test_before_acquire(false)
                     .acquire_timeout(Duration::from_secs(600))
             };
-            let writer = pool(1).connect_with(options.clone()).await?;
+            // So that both files shrink again when a run is deleted.
+            let shrinking = options.clone().auto_vacuum(SqliteAutoVacuum::Incremental);
+            let writer =
+                pool(1).connect_with(shrinking.pragma("journal_size_limit", "8000000")).await?;
             migrate(&writer).await?;
             let readers = pool(4).connect_lazy_with(options.read_only(true));
-            anyhow::Ok(Self { folder: Arc::new(folder), readers, writer })
+            let master_key = Arc::new(folder.join("master.key"));
+            anyhow::Ok(Self { folder: Arc::new(folder), master_key, readers, writer })
         };
         open.await.with_context(|| format!("cannot open the data folder {}", folder.display()))
     }
@@ -99,6 +113,10 @@ impl Store {
     async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
         Ok(self.writer.begin_with("BEGIN IMMEDIATE").await?)
     }
+}
+
+fn create_folder(folder: &Path) -> std::io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 async fn lock(folder: &Path, name: &str) -> Result<fs::File> {

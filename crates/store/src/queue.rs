@@ -2,28 +2,37 @@
 
 use anyhow::Result;
 use domain::{Pause, RunId, RunState, TrialId, WorkerId};
-use sqlx::{query, query_scalar, types::Json};
+use sqlx::{SqliteConnection, query, query_scalar, types::Json};
 
 use crate::{
-    Lease, Store, now,
+    Lease, Store,
+    line::in_turn,
+    now,
     runs::{set_state, summarize},
 };
 
 impl Store {
-    /// Leases the next trial of the oldest run. With `only`, of that run alone.
+    /// Leases the next trial of the run whose turn it is. With `only`, of that run alone.
     pub async fn lease(&self, worker: &WorkerId, only: Option<&RunId>) -> Result<Option<Lease>> {
-        let next = query_scalar::<_, i64>(
-            "SELECT key FROM runs JOIN trials INDEXED BY trials_open ON run = runs.id
-             WHERE status IN ('queued', 'running') AND outcome IS NULL
-               AND trials.worker IS NULL AND not_before <= ?1
-               AND coalesce(runs.worker, ?2) = ?2 AND coalesce(?3, runs.id) = runs.id
-             ORDER BY created, key LIMIT 1",
-        );
+        let next = query_scalar::<_, i64>(concat!(
+            "SELECT (SELECT key FROM trials INDEXED BY trials_open
+                     WHERE run = runs.id AND outcome IS NULL AND trials.worker IS NULL
+                       AND not_before <= ?1 ORDER BY key LIMIT 1) AS next
+             FROM runs WHERE status IN ('queued', 'running') AND next IS NOT NULL
+               AND coalesce(runs.worker, ?2) = ?2 AND coalesce(?3, runs.id) = runs.id ",
+            in_turn!(),
+            " LIMIT 1"
+        ));
         let next = next.bind(now()).bind(&worker.0).bind(only.map(|run| &run.0));
         let mut tx = self.begin().await?;
         let Some(key) = next.fetch_optional(&mut *tx).await? else { return Ok(None) };
         let lease = Lease::take(self, &mut tx, key, worker).await?;
         set_state(&mut tx, &lease.run.id, &RunState::Running).await?;
+        let served = query(
+            "INSERT OR REPLACE INTO turns
+             SELECT payer, (SELECT coalesce(max(turn), 0) + 1 FROM turns) FROM runs WHERE id = ?",
+        );
+        served.bind(&lease.run.id.0).execute(&mut *tx).await?;
         tx.commit().await?;
         Ok(Some(lease))
     }
@@ -49,7 +58,13 @@ impl Store {
         Ok(update.bind(&worker.0).bind(&run.0).execute(&self.writer).await?.rows_affected() > 0)
     }
 
-    /// Pauses or cancels a run, and ends the leases on its trials. False if it had ended.
+    /// Pauses a run. Its trials play on to their next checkpoint, so that no phase is played twice.
+    /// False if there is nothing to pause.
+    pub async fn pause(&self, run: &RunId) -> Result<bool> {
+        pause(&mut *self.writer.acquire().await?, run, Pause::Requested).await
+    }
+
+    /// Pauses or cancels a run at once, and ends the leases on its trials. False if it had ended.
     pub async fn halt(&self, run: &RunId, state: &RunState) -> Result<bool> {
         let mut tx = self.begin().await?;
         let halted = set_state(&mut tx, run, state).await?;
@@ -63,14 +78,23 @@ impl Store {
     /// Queues a run again, with the trials that a fault of ours left unscored.
     /// A scored trial is never played twice.
     pub async fn resume(&self, run: &RunId) -> Result<()> {
+        self.resume_if(run, |_| true).await
+    }
+
+    /// Resumes a run only if its state is `allowed` at that very moment.
+    pub async fn resume_if(&self, run: &RunId, allowed: impl Fn(&RunState) -> bool) -> Result<()> {
         let mut tx = self.begin().await?;
+        let select = query_scalar::<_, Json<RunState>>("SELECT state FROM runs WHERE id = ?");
+        if !select.bind(&run.0).fetch_optional(&mut *tx).await?.is_some_and(|state| allowed(&state))
+        {
+            return Ok(());
+        }
         let retry = query(
             "UPDATE trials SET outcome = NULL, faults = 0, not_before = 0
              WHERE run = ? AND outcome ->> 'result' = 'unscored'",
         );
         retry.bind(&run.0).execute(&mut *tx).await?;
-        let update = query("UPDATE runs SET state = ? WHERE id = ? AND status != 'running'");
-        update.bind(Json(RunState::Queued)).bind(&run.0).execute(&mut *tx).await?;
+        wake(&mut tx, run).await?;
         summarize(&mut tx, run).await?;
         Ok(tx.commit().await?)
     }
@@ -85,4 +109,26 @@ impl Store {
             .await?;
         Ok(())
     }
+}
+
+/// A pause on request stands, or the end of an outage would undo it.
+pub(crate) async fn pause(db: &mut SqliteConnection, run: &RunId, pause: Pause) -> Result<bool> {
+    let update = query(
+        "UPDATE runs SET state = ? WHERE id = ? AND status IN ('queued', 'running', 'paused')
+         AND state ->> '$.pause.cause' IS NOT 'requested'",
+    );
+    let update = update.bind(Json(RunState::Paused(pause))).bind(&run.0);
+    Ok(update.execute(db).await?.rows_affected() > 0)
+}
+
+/// Lets a run's trials be leased again. Some may not have stopped yet.
+pub(crate) async fn wake(db: &mut SqliteConnection, run: &RunId) -> Result<()> {
+    let update = query(
+        "UPDATE runs SET state = iif(
+            EXISTS (SELECT 1 FROM trials WHERE run = ?1 AND worker IS NOT NULL), ?2, ?3
+         ) WHERE id = ?1",
+    );
+    let update = update.bind(&run.0).bind(Json(RunState::Running)).bind(Json(RunState::Queued));
+    update.execute(db).await?;
+    Ok(())
 }

@@ -3,8 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::Result;
-use domain::{Timestamp, WorkerId};
-use serde::Serialize;
+use domain::{WorkerId, WorkerStatus};
 use sqlx::{query, query_as};
 
 use crate::{Store, now, random_id};
@@ -16,14 +15,6 @@ const LEASE_MS: i64 = 60_000;
 pub struct Presence {
     pub id: WorkerId,
     _lock: fs::File,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct WorkerStatus {
-    pub id: WorkerId,
-    pub heartbeat: Timestamp,
-    /// Why it takes no trials.
-    pub waiting: Option<String>,
 }
 
 impl Store {
@@ -69,9 +60,16 @@ impl Store {
     }
 
     async fn all_workers(&self) -> Result<Vec<WorkerStatus>> {
-        let select = query_as("SELECT id, heartbeat, waiting FROM workers ORDER BY id");
-        let status =
-            |(id, heartbeat, waiting)| WorkerStatus { id: WorkerId(id), heartbeat, waiting };
+        let select = query_as(
+            "SELECT id, heartbeat, waiting, (SELECT count(*) FROM trials WHERE worker = workers.id)
+             FROM workers ORDER BY id",
+        );
+        let status = |(id, heartbeat, waiting, playing)| WorkerStatus {
+            id: WorkerId(id),
+            heartbeat,
+            waiting,
+            playing,
+        };
         Ok(select.fetch_all(&self.readers).await?.into_iter().map(status).collect())
     }
 

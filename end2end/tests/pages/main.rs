@@ -9,6 +9,7 @@ mod contract;
 mod downloads;
 mod live;
 mod progress;
+mod queue;
 mod runs;
 mod sharing;
 mod site;

@@ -1,6 +1,8 @@
 //! The command line.
 
 mod add;
+mod backup;
+mod doctor;
 mod endpoint;
 mod grade;
 mod manage;
@@ -17,14 +19,13 @@ use std::{env, num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use clap::{Args, Parser, Subcommand};
-use domain::{Pause, Run, RunId, RunState, Suite};
+use domain::{Run, RunId, Suite};
 use store::Store;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 pub(crate) use progress::say;
 
-use crate::{settings::Settings, worker::Worker};
+use crate::{logs, settings::Settings, worker::Worker};
 
 /// A leaderboard and evaluation server for coding agents.
 #[derive(Parser)]
@@ -72,7 +73,7 @@ enum Command {
         #[command(flatten)]
         gamma: Gamma,
     },
-    /// Stop a run until it is resumed
+    /// Stop a run at its next checkpoints, until it is resumed
     Pause { run: RunId },
     /// Stop a run. What is scored stays
     Cancel { run: RunId },
@@ -82,6 +83,24 @@ enum Command {
     Unpublish { run: RunId },
     /// Print a one-time link that sets an account's password
     ResetPassword { name: String },
+    /// Remove a run with its trials, and free its storage
+    Delete { run: RunId },
+    /// List runs, newest first, private ones included
+    Runs {
+        #[arg(long, value_name = "NAME")]
+        suite: Option<String>,
+    },
+    /// Print requests, tokens and cost by day and payer
+    Usage {
+        #[arg(long, default_value_t = 30, value_name = "N")]
+        days: u16,
+    },
+    /// Try everything that a run needs
+    Doctor,
+    /// Copy the database to a new file, even while runs are going
+    Backup { file: PathBuf },
+    /// Make a new data folder from a backup
+    Restore { file: PathBuf },
 }
 
 #[derive(Args)]
@@ -121,8 +140,6 @@ struct Context {
 
 impl Cli {
     pub async fn execute(self) -> Result<ExitCode> {
-        let filter = EnvFilter::try_from_env("LONGHAUL_LOG").unwrap_or("warn,sqlx=error".into());
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
         if let Command::Submit(submit) = self.command {
             return submit.execute(self.json).await.map(|()| ExitCode::SUCCESS);
         }
@@ -130,7 +147,13 @@ impl Cli {
         let shared = shared.or_else(|| Some(env::home_dir()?.join(".local/share")));
         let data = self.data.or(shared.map(|shared| shared.join("longhaul")));
         let data = data.context("there is no home folder: give --data")?;
-        let (settings, store) = (Settings::load(&data)?, Store::open(&data).await?);
+        let settings = Settings::load(&data)?;
+        logs::start(&settings, matches!(self.command, Command::Serve(_)))?;
+        backup::before_opening(&self.command, &data).await?;
+        let mut store = Store::open(&data).await?;
+        if let Some(file) = &settings.master_key_file {
+            store = store.with_master_key(file)?;
+        }
         let context = Context { store, settings, json: self.json };
         match self.command {
             Command::Serve(serve) => serve.execute(&context).await?,
@@ -144,10 +167,14 @@ impl Cli {
             Command::Share(share) => share.execute(&context).await?,
             Command::Show { run, gamma } => context.show(&run, gamma.gamma).await.map(drop)?,
             Command::Board { suite, gamma } => context.board(&suite, gamma.gamma).await?,
-            Command::Pause { run } => {
-                context.halt(&run, RunState::Paused(Pause::Requested)).await?
-            }
-            Command::Cancel { run } => context.halt(&run, RunState::Cancelled).await?,
+            Command::Pause { run } => context.pause(&run).await?,
+            Command::Cancel { run } => context.cancel(&run).await?,
+            Command::Delete { run } => context.delete(&run).await?,
+            Command::Runs { suite } => context.runs(suite.as_deref()).await?,
+            Command::Usage { days } => context.usage(days).await?,
+            Command::Doctor => return context.doctor().await,
+            Command::Backup { file } => context.back_up(&file).await?,
+            Command::Restore { .. } => context.restored()?,
             Command::Publish { run } => context.publish(&run, true).await?,
             Command::Unpublish { run } => context.publish(&run, false).await?,
         }

@@ -5,6 +5,7 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use domain::{Aci, Agent, Pause, Run, RunId, RunState, Window};
+use store::Keys;
 
 use super::{
     Capacity, Context, INTERRUPTED,
@@ -14,7 +15,7 @@ use super::{
 };
 use crate::{
     request::{Draft, RunOptions},
-    worker::Worker,
+    worker::{Worker, probe},
 };
 
 #[derive(Args)]
@@ -115,15 +116,11 @@ impl Resume {
         let worker = context.worker(&self.capacity).await?;
         let reserved = store.reserve(&run.id, &worker.presence.id).await?;
         ensure!(reserved, "another `longhaul run` is working on {}", run.id);
-        let (endpoint, architect) = (key(self.api_key_env)?, key(self.architect_api_key_env)?);
-        if endpoint.is_some() || architect.is_some() {
-            // The old keys may be lost with their master key.
-            let mut keys = store.keys(&run.id).await.unwrap_or_default();
-            keys.endpoint = endpoint.or(keys.endpoint);
-            keys.architect = architect.or(keys.architect);
-            store.replace_keys(&run.id, &keys).await?;
-        }
-        worker.probe(&run).await?.context("the run stays as it is")?;
+        let new =
+            Keys { endpoint: key(self.api_key_env)?, architect: key(self.architect_api_key_env)? };
+        let keys = store.keys_with(&run.id, new).await?;
+        probe(&worker.settings, &run, &keys).await.context("the run stays as it is")?;
+        store.replace_keys(&run.id, &keys).await?;
         store.resume(&run.id).await?;
         follow(context, &worker, &run).await
     }
@@ -149,7 +146,9 @@ pub(super) async fn follow(
             // Other trials may be in the middle of a phase that is paid for.
             let playing = trials.iter().any(|trial| trial.state == domain::TrialState::Running);
             match state {
-                RunState::Queued | RunState::Running | RunState::Paused(Pause::Outage(_)) => {}
+                RunState::Queued
+                | RunState::Running
+                | RunState::Paused(Pause::Outage(_) | Pause::SpendingCap) => {}
                 RunState::Paused(_) if playing => {}
                 _ => return anyhow::Ok(()),
             }

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use anyhow::{Context as _, Result};
 use axum::serve::ListenerExt;
 use clap::Args;
@@ -5,9 +7,13 @@ use domain::{Agent, RunSpec};
 use serde_json::json;
 use store::Keys;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use super::{Capacity, Context, interrupted};
 use crate::{web, worker::Worker};
+
+/// How long requests in flight may take at a stop. `docker stop` kills after ten seconds.
+const GRACE: Duration = Duration::from_secs(8);
 
 #[derive(Args)]
 pub struct Serve {
@@ -45,12 +51,22 @@ impl Serve {
         })?;
 
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let stop = CancellationToken::new();
+        let router = web::router(store.clone(), settings, stop.clone());
         let serve = async {
+            let serve = axum::serve(listener, router);
+            let overdue = async {
+                interrupted.await;
+                tracing::info!("stopping");
+                stop.cancel();
+                tokio::time::sleep(GRACE).await
+            };
             tokio::select! {
-                served = axum::serve(listener, web::router(store.clone(), settings)) => Ok(served?),
-                () = interrupted => Ok(()),
+                served = serve.with_graceful_shutdown(stop.clone().cancelled_owned()) => served,
+                () = overdue => Ok(()),
             }
         };
-        worker.work(None, worker.settings.workers.get(), serve).await
+        let work = worker.work(None, worker.settings.workers.get(), stop.cancelled());
+        Ok(tokio::join!(serve, work).0?)
     }
 }

@@ -11,9 +11,9 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use domain::Board;
+use domain::{Board, WorkerStatus};
 use quick_cache::{Weighter, sync::Cache as Lru};
-use store::{Store, WorkerStatus};
+use store::Store;
 use tokio::sync::Mutex;
 
 use super::{Error, Result, blocking, gzip::Gzipped};
@@ -85,7 +85,8 @@ impl Snapshot {
     }
 }
 
-fn waiting(workers: Vec<WorkerStatus>) -> Option<String> {
+/// Why none of these workers takes trials.
+pub fn waiting(workers: Vec<WorkerStatus>) -> Option<String> {
     let reasons: Vec<_> =
         workers.into_iter().map(|worker| worker.waiting).collect::<Option<_>>()?;
     let none = || "no worker is running. `longhaul serve` starts one".into();

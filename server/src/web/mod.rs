@@ -6,16 +6,20 @@ mod boards;
 mod cache;
 mod catalog;
 mod compare;
+mod controls;
 mod error;
 mod gzip;
 mod limits;
+mod monitor;
 mod openapi;
 mod paging;
 mod publishing;
+mod queue;
 mod routes;
 mod runs;
 mod session;
 mod share;
+mod shutdown;
 mod submit;
 mod trials;
 mod viewer;
@@ -34,6 +38,7 @@ use axum::{
 };
 use leptos::IntoView;
 use store::Store;
+use tokio_util::sync::CancellationToken;
 use tower_http::{compression::CompressionLayer, csrf::CsrfLayer};
 
 use crate::settings::Settings;
@@ -59,6 +64,9 @@ fn routes(store: &Store) -> Routes {
         .merge(boards::routes(&cache))
         .merge(runs::routes(&cache))
         .merge(trials::routes())
+        .merge(queue::routes())
+        .merge(controls::routes())
+        .merge(monitor::routes())
 }
 
 /// The path of every route, with its `{parameters}`.
@@ -66,10 +74,11 @@ pub fn paths(store: &Store) -> Vec<String> {
     routes(store).paths()
 }
 
-/// A handler gets the settings as `Extension<Arc<Settings>>`.
+/// A handler gets the settings as `Extension<Arc<Settings>>`. Live streams end at `stop`.
 pub fn router(
     store: Store,
     settings: Settings,
+    stop: CancellationToken,
 ) -> IntoMakeServiceWithConnectInfo<Router, SocketAddr> {
     // A proxy may rewrite `Host`, which is otherwise what an old browser's `Origin` is held against.
     let csrf = settings.public_url.iter().try_fold(CsrfLayer::new(), CsrfLayer::add_trusted_origin);
@@ -88,8 +97,11 @@ pub fn router(
         .layer(middleware::from_fn(session::protect))
         .layer(middleware::from_fn(error::present))
         .layer(middleware::map_response(guard))
+        .layer(middleware::map_response_with_state(stop, shutdown::end_stream))
         .layer(CompressionLayer::new())
         .layer(Extension(limits::Limits::new(&settings)))
+        .layer(middleware::from_fn(monitor::observe))
+        .layer(Extension(monitor::Requests::new()))
         .layer(Extension(Arc::new(settings)))
         .with_state(store)
         .into_make_service_with_connect_info()

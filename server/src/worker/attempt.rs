@@ -19,6 +19,8 @@ const RESUMES: u32 = 3;
 
 impl Worker {
     pub(super) async fn attempt(&self, lease: Lease) -> Result<()> {
+        let (run, trial) = (&lease.run.id, &lease.trial.id);
+        tracing::info!(%run, %trial, task = lease.trial.task, "trial started");
         let played = AssertUnwindSafe(self.play(&lease)).catch_unwind().await;
         let panicked = || Err(Halt::Fault(Part::Server, "the worker panicked".into()));
         let ended =
@@ -43,10 +45,20 @@ impl Worker {
                 ),
             },
         };
-        match lease.release(release, &event).await {
-            Err(error) if error.is::<LeaseLost>() => Ok(()),
-            released => released,
-        }
+        // No causes: they quote endpoints and containers, and the trial's steps have them.
+        let result = match &release {
+            Release::Ended(Outcome::Scored { .. }) => "scored",
+            Release::Ended(Outcome::Unscored { .. }) => "unscored",
+            Release::Retry(_) => "fault",
+            Release::Pause(_) => "paused",
+            Release::Requeue => "requeued",
+        };
+        let result = match lease.release(release, &event).await {
+            Err(error) if error.is::<LeaseLost>() => "stopped",
+            released => released.map(|()| result)?,
+        };
+        tracing::info!(%run, %trial, result, "trial ended");
+        Ok(())
     }
 
     async fn play(&self, lease: &Lease) -> Result<Ending, Halt> {
@@ -98,7 +110,7 @@ impl Worker {
                 None => Player::Baseline(run.spec.agent),
             },
             Some(endpoint) => {
-                let (keys, reach) = (self.store.keys(&run.id).await?, self.reach(run));
+                let (keys, reach) = (self.store.keys(&run.id).await?, self.settings.reach_of(run));
                 let programmer = llm::Client::new(endpoint, keys.endpoint, &reach);
                 let architect = (run.spec.architect.clone())
                     .map_or(programmer.clone(), |endpoint| {

@@ -23,7 +23,7 @@ impl Journal for Leased<'_> {
     }
 
     async fn put_contents(&self, contents: Contents) -> Result<()> {
-        self.store.put_contents(&contents).await
+        self.lease.put_contents(&contents).await
     }
 
     async fn contents(&self, digests: HashSet<Digest>) -> Result<Contents> {
@@ -31,9 +31,9 @@ impl Journal for Leased<'_> {
     }
 
     async fn put_report(&self, report: &Report, key: Option<Digest>) -> Result<Digest> {
-        let digest = self.store.put_json(report).await?;
+        let digest = self.lease.put_json(report).await?;
         if let Some(key) = key {
-            self.store.put_test_result(key, digest).await?;
+            self.lease.put_test_result(key, digest).await?;
         }
         Ok(digest)
     }
@@ -43,6 +43,6 @@ impl Journal for Leased<'_> {
     }
 
     async fn reusable_report(&self, key: Digest) -> Result<Option<Digest>> {
-        self.store.test_result(key).await
+        self.lease.test_result(key).await
     }
 }

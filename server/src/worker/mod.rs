@@ -26,6 +26,7 @@ use tokio::{
 use crate::settings::Settings;
 
 pub use prepare::REPEATS;
+pub use upkeep::probe;
 
 /// How soon work that another process queued, paused or cancelled is noticed.
 const POLL: Duration = Duration::from_millis(250);
@@ -61,10 +62,6 @@ impl Worker {
         self.docker.get_or_try_init(|| Docker::connect(owner)).await
     }
 
-    fn reach(&self, run: &domain::Run) -> llm::Reach {
-        if run.spec.submitter.is_some() { self.settings.reach() } else { llm::Reach::Anywhere }
-    }
-
     pub fn waiting(&self) -> Option<String> {
         self.waiting.borrow().clone()
     }
@@ -94,11 +91,16 @@ impl Worker {
             never = self.upkeep(only) => match never {},
         };
         playing.tasks.shutdown().await;
+        self.leave().await;
+        result
+    }
+
+    /// Removes this worker's containers, and ends its leases.
+    pub async fn leave(&self) {
         if let Some(docker) = self.docker.get() {
             report(docker.shut_down().await.map_err(Into::into));
         }
         report(self.store.dismiss(&self.presence.id).await);
-        result
     }
 
     async fn dispatch(
@@ -111,6 +113,9 @@ impl Worker {
         let held =
             self.store.keep_leases(&self.presence.id, &Vec::from_iter(trials.keys())).await?;
         trials.extract_if(|trial, _| !held.contains(trial)).for_each(|(_, task)| task.abort());
+        if slots > 0 {
+            self.store.apply_caps(&self.presence.id, only, self.settings.caps()).await?;
+        }
         while trials.len() < slots && self.waiting().is_none() {
             let Some(lease) = self.store.lease(&self.presence.id, only).await? else { break };
             let (trial, worker) = (lease.trial.id.clone(), self.clone());

@@ -1,17 +1,16 @@
 //! What a worker does besides playing trials.
 
-use std::{
-    collections::HashMap,
-    convert::Infallible,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, convert::Infallible, time::Duration};
 
 use anyhow::{Result, ensure};
 use domain::{Pause, Run, RunId, RunState};
 use sandbox::BASE_IMAGE;
+use store::{Keys, Store};
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Worker, report};
+use crate::settings::Settings;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const INSPECTION: Duration = Duration::from_secs(1);
@@ -40,17 +39,24 @@ impl Worker {
                 sleep(HEARTBEAT).await;
             }
         };
+        let purge = async {
+            loop {
+                sleep(HEARTBEAT).await;
+                report(self.store.purge().await);
+            }
+        };
         let outages = async {
-            let mut probed = HashMap::new();
+            let mut probes = HashMap::new();
             loop {
                 sleep(INSPECTION).await;
-                report(self.end_outages(only, &mut probed).await);
+                report(self.end_outages(only, &mut probes).await);
             }
         };
         tokio::select! {
             never = heartbeat => never,
             never = inspection => never,
             never = sweep => never,
+            never = purge => never,
             never = outages => never,
         }
     }
@@ -59,9 +65,7 @@ impl Worker {
     pub(super) async fn inspect(&self) -> bool {
         let ready = async {
             self.store.expire_leases().await?;
-            let (free, least) =
-                (fs4::available_space(self.store.folder())? >> 20, self.settings.min_free_mb);
-            ensure!(free >= least, "the data folder's disk has less than {least} MB free");
+            self.free_mb()?;
             let docker = self.docker().await?;
             ensure!(docker.answers().await, "no container engine answers");
             Ok(docker.pull(BASE_IMAGE).await?)
@@ -69,6 +73,14 @@ impl Worker {
         let why = ready.await.err().map(|error: anyhow::Error| format!("{error:#}"));
         self.waiting.send_if_modified(|waiting| std::mem::replace(waiting, why.clone()) != why);
         why.is_none()
+    }
+
+    /// Space on the data folder's disk. Too little for a trial to start is an error.
+    pub fn free_mb(&self) -> Result<u64> {
+        let (free, least) =
+            (fs4::available_space(self.store.folder())? >> 20, self.settings.min_free_mb);
+        ensure!(free >= least, "the data folder's disk has less than {least} MB free");
+        Ok(free)
     }
 
     /// Removes the containers of this data folder's dead workers.
@@ -86,37 +98,43 @@ impl Worker {
     }
 
     /// Resumes a run only once its endpoint answers, so a long outage uses up no resumes.
+    /// Each probe is a task, so that one slow endpoint holds up no other.
     async fn end_outages(
         &self,
         only: Option<&RunId>,
-        probed: &mut HashMap<RunId, Instant>,
+        probes: &mut HashMap<RunId, AbortOnDropHandle<()>>,
     ) -> Result<()> {
         let mut runs = self.store.open_runs().await?;
         runs.retain(|run| matches!(run.state, RunState::Paused(Pause::Outage(_))));
         runs.retain(|run| only.is_none_or(|only| *only == run.id));
-        probed.retain(|id, _| runs.iter().any(|run| run.id == *id));
+        probes.retain(|id, probe| !probe.is_finished() && runs.iter().any(|run| run.id == *id));
         for run in runs {
-            let patience = run.spec.endpoint.as_ref().map_or(0, |endpoint| endpoint.retry_seconds);
-            let wait = Duration::from_secs(patience.min(PROBE_SECONDS).into());
-            if probed.get(&run.id).is_none_or(|last| last.elapsed() >= wait) {
-                probed.insert(run.id.clone(), Instant::now());
-                self.store.end_outage(&run.id, self.probe(&run).await?.err()).await?;
-            }
+            probes.entry(run.id.clone()).or_insert_with(|| {
+                let (store, settings) = (self.store.clone(), self.settings.clone());
+                AbortOnDropHandle::new(tokio::spawn(async move {
+                    report(end_outage(&store, &settings, &run).await);
+                    let patience = run.spec.endpoint.map_or(0, |endpoint| endpoint.retry_seconds);
+                    sleep(Duration::from_secs(patience.min(PROBE_SECONDS).into())).await;
+                }))
+            });
         }
         Ok(())
     }
+}
 
-    /// Whether each of a run's endpoints works with its stored key.
-    pub async fn probe(&self, run: &Run) -> Result<Result<(), Pause>> {
-        let keys = self.store.keys(&run.id).await?;
-        let roles = [(&run.spec.endpoint, keys.endpoint), (&run.spec.architect, keys.architect)];
-        for (endpoint, key) in roles {
-            if let Some(endpoint) = endpoint
-                && let Err(pause) = llm::probe(endpoint.clone(), key, &self.reach(run)).await
-            {
-                return Ok(Err(pause));
-            }
+async fn end_outage(store: &Store, settings: &Settings, run: &Run) -> Result<()> {
+    let still = probe(settings, run, &store.keys(&run.id).await?).await.err();
+    store.end_outage(&run.id, still).await
+}
+
+/// Whether each of a run's endpoints works with these keys.
+pub async fn probe(settings: &Settings, run: &Run, keys: &Keys) -> Result<(), Pause> {
+    for (endpoint, key) in
+        [(&run.spec.endpoint, &keys.endpoint), (&run.spec.architect, &keys.architect)]
+    {
+        if let Some(endpoint) = endpoint {
+            llm::probe(endpoint.clone(), key.clone(), &settings.reach_of(run)).await?;
         }
-        Ok(Ok(()))
     }
+    Ok(())
 }

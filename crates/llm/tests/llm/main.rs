@@ -2,6 +2,7 @@
 
 mod failures;
 mod probes;
+mod reach;
 mod replies;
 mod text_only;
 

@@ -1,0 +1,79 @@
+//! Tries everything that a run needs, and says what to do about what fails.
+
+use std::{net::SocketAddr, process::ExitCode};
+
+use anyhow::{Context as _, Result, ensure};
+use domain::Limits;
+use sandbox::{BASE_IMAGE, Engine};
+use serde_json::json;
+use tokio::process::Command;
+
+use super::{Context, print::table};
+use crate::{settings::Settings, worker::Worker};
+
+impl Context {
+    pub(super) async fn doctor(&self) -> Result<ExitCode> {
+        let worker = Worker::new(self.store.clone(), self.settings.clone()).await?;
+        let folder = self.store.folder().display();
+        let checks = [
+            ("settings", exposure(&self.settings)),
+            ("database", self.store.verify().await.map(|()| format!("whole, in {folder}"))),
+            ("disk", worker.free_mb().map(|free| format!("{free} MB free"))),
+            ("master key", self.master_key().await),
+            ("git", git().await),
+            ("containers", containers(&worker).await),
+        ];
+        worker.leave().await;
+        let checks = checks.map(|(name, result)| {
+            (name, result.is_ok(), result.unwrap_or_else(|error| format!("{error:#}")))
+        });
+        let ok = checks.iter().all(|(_, ok, _)| *ok);
+        let list = (checks.each_ref())
+            .map(|(name, ok, detail)| json!({"name": name, "ok": ok, "detail": detail}));
+        self.print(&json!({"ok": ok, "checks": list}), || {
+            let row = |(name, ok, detail): (&str, bool, String)| {
+                [name.into(), if ok { "ok" } else { "FAILED" }.into(), detail]
+            };
+            table(["Check", "Result", "Detail"], checks.map(row))
+        })?;
+        Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    async fn master_key(&self) -> Result<String> {
+        let path = self.store.master_key().display();
+        for run in self.store.open_runs().await? {
+            let fix =
+                || format!("put the old master key at {path}, or resume {} with a new key", run.id);
+            self.store.keys(&run.id).await.with_context(fix)?;
+        }
+        Ok(format!("no run that is under way has a key that {path} cannot open"))
+    }
+}
+
+fn exposure(settings: &Settings) -> Result<String> {
+    let Settings { listen, public_url, trusted_proxies, .. } = settings;
+    let exposed = listen.parse::<SocketAddr>().is_ok_and(|address| !address.ip().is_loopback());
+    let secure = public_url.as_ref().is_some_and(|url| url.starts_with("https:"));
+    ensure!(
+        !(secure && trusted_proxies.is_empty()),
+        "public_url is behind a proxy, so set trusted_proxies, or all readers share one rate limit"
+    );
+    Ok(match exposed && !secure {
+        true => {
+            format!("serves {listen} with no TLS: add a proxy and public_url before others sign in")
+        }
+        false => format!("serves {}", public_url.as_ref().unwrap_or(listen)),
+    })
+}
+
+async fn git() -> Result<String> {
+    let version = Command::new("git").arg("--version").output().await;
+    let version = version.context("install git, which fetches tasks from repositories")?;
+    Ok(String::from_utf8_lossy(&version.stdout).trim().into())
+}
+
+async fn containers(worker: &Worker) -> Result<String> {
+    let docker = worker.docker().await.context("start Docker, or set DOCKER_HOST")?;
+    docker.start(&docker.pull(BASE_IMAGE).await?, Limits::default()).await?;
+    Ok(format!("one started from {BASE_IMAGE}, under a trial's limits"))
+}
