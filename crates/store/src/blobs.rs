@@ -4,22 +4,32 @@ use std::{collections::HashSet, io::Read};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use domain::{Contents, Digest};
+use domain::{Contents, Digest, RunId};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{SqliteConnection, query, query_scalar};
+use sqlx::{Sqlite, SqliteConnection, Transaction, query, query_scalar};
 
 use crate::{Lease, Store};
 
 /// Few enough for one transaction not to hold up a running trial.
 const BATCH: usize = 256;
 
+/// Whose content it is. It is deleted with its last holder.
+#[derive(Clone, Copy)]
+enum Holder<'a> {
+    /// Tasks are never deleted.
+    Task,
+    Run(&'a RunId),
+    /// Its run, for as long as the lease holds.
+    Lease(&'a Lease),
+}
+
 impl Store {
     /// For a task, and so for good. A run's go through its [`Lease`], and are deleted with it.
     pub async fn put_contents(&self, contents: &Contents) -> Result<()> {
-        self.put(contents, None).await
+        self.put(contents, Holder::Task).await
     }
 
-    async fn put(&self, contents: &Contents, lease: Option<&Lease>) -> Result<()> {
+    async fn put(&self, contents: &Contents, holder: Holder<'_>) -> Result<()> {
         let contents: Vec<_> = contents.clone().into_iter().collect();
         for batch in contents.chunks(BATCH).map(<[_]>::to_vec) {
             let compress = |(digest, data): (Digest, Bytes)| {
@@ -29,14 +39,11 @@ impl Store {
                 batch.into_iter().map(compress).collect::<Result<Vec<_>, _>>()
             });
             let compressed = compressed.await??;
-            let mut tx = match lease {
-                Some(lease) => lease.begin().await?,
-                None => self.begin().await?,
-            };
+            let mut tx = self.begin_for(holder).await?;
             for (digest, data) in compressed {
                 let insert = query("INSERT OR IGNORE INTO blobs VALUES (?, ?)");
                 insert.bind(&digest.0[..]).bind(data).execute(&mut *tx).await?;
-                hold(&mut tx, digest, lease).await?;
+                hold(&mut tx, digest, holder).await?;
             }
             tx.commit().await?;
         }
@@ -70,6 +77,31 @@ impl Store {
         self.put_contents(&contents).await.map(|()| digest)
     }
 
+    /// For a run that no worker has started on.
+    pub async fn put_json_for(&self, run: &RunId, value: &impl Serialize) -> Result<()> {
+        self.put(&as_json(value)?.1, Holder::Run(run)).await
+    }
+
+    /// For a task.
+    pub async fn put_test_result(&self, key: Digest, report: Digest) -> Result<()> {
+        self.put_result(key, report, Holder::Task).await
+    }
+
+    async fn put_result(&self, key: Digest, report: Digest, holder: Holder<'_>) -> Result<()> {
+        let mut tx = self.begin_for(holder).await?;
+        let insert = query("INSERT OR REPLACE INTO test_results VALUES (?, ?)");
+        insert.bind(&key.0[..]).bind(&report.0[..]).execute(&mut *tx).await?;
+        hold(&mut tx, key, holder).await?;
+        Ok(tx.commit().await?)
+    }
+
+    async fn begin_for(&self, holder: Holder<'_>) -> Result<Transaction<'static, Sqlite>> {
+        match holder {
+            Holder::Lease(lease) => lease.begin().await,
+            Holder::Task | Holder::Run(_) => self.begin().await,
+        }
+    }
+
     /// A stored report or history.
     pub async fn json<T: DeserializeOwned>(&self, digest: Digest) -> Result<T> {
         Ok(serde_json::from_slice(&self.blob(digest).await?)?)
@@ -78,7 +110,7 @@ impl Store {
 
 impl Lease {
     pub async fn put_contents(&self, contents: &Contents) -> Result<()> {
-        self.store.put(contents, Some(self)).await
+        self.store.put(contents, Holder::Lease(self)).await
     }
 
     pub async fn put_json(&self, value: &impl Serialize) -> Result<Digest> {
@@ -94,24 +126,25 @@ impl Lease {
         );
         let report = select.bind(&key.0[..]).fetch_optional(&mut *tx).await?;
         let Some(report) = report.map(digest).transpose()? else { return Ok(None) };
-        hold(&mut tx, key, Some(self)).await?;
-        hold(&mut tx, report, Some(self)).await?;
+        hold(&mut tx, key, Holder::Lease(self)).await?;
+        hold(&mut tx, report, Holder::Lease(self)).await?;
         tx.commit().await?;
         Ok(Some(report))
     }
 
     pub async fn put_test_result(&self, key: Digest, report: Digest) -> Result<()> {
-        let mut tx = self.begin().await?;
-        let insert = query("INSERT OR REPLACE INTO test_results VALUES (?, ?)");
-        insert.bind(&key.0[..]).bind(&report.0[..]).execute(&mut *tx).await?;
-        hold(&mut tx, key, Some(self)).await?;
-        Ok(tx.commit().await?)
+        self.store.put_result(key, report, Holder::Lease(self)).await
     }
 }
 
-async fn hold(db: &mut SqliteConnection, digest: Digest, lease: Option<&Lease>) -> Result<()> {
+async fn hold(db: &mut SqliteConnection, digest: Digest, holder: Holder<'_>) -> Result<()> {
+    let run = match holder {
+        Holder::Task => "",
+        Holder::Run(run) => &run.0,
+        Holder::Lease(lease) => &lease.run.id.0,
+    };
     let insert = query("INSERT OR IGNORE INTO holdings VALUES (?, ?)").bind(&digest.0[..]);
-    insert.bind(lease.map_or("", |lease| &lease.run.id.0)).execute(db).await?;
+    insert.bind(run).execute(db).await?;
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, process::ExitCode};
 
 use anyhow::{Context as _, Result, ensure};
 use domain::Limits;
-use sandbox::{BASE_IMAGE, Engine};
+use sandbox::{BASE_IMAGE, Engine, Spec};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -74,6 +74,6 @@ async fn git() -> Result<String> {
 
 async fn containers(worker: &Worker) -> Result<String> {
     let docker = worker.docker().await.context("start Docker, or set DOCKER_HOST")?;
-    docker.start(&docker.pull(BASE_IMAGE).await?, Limits::default()).await?;
+    docker.start(&Spec::new(&docker.pull(BASE_IMAGE).await?, Limits::default())).await?;
     Ok(format!("one started from {BASE_IMAGE}, under a trial's limits"))
 }

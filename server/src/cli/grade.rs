@@ -36,7 +36,7 @@ impl Grade {
         let worker = context.worker(&self.capacity).await?;
         let owner = Some(&worker.presence.id);
         let run = store.create_run(spec, &tasks, &Keys::default(), self.public, owner).await?;
-        store.put_json(&predictions.patches).await?;
+        store.put_json_for(&run.id, &predictions.patches).await?;
         follow(context, &worker, &run).await
     }
 }
