@@ -44,12 +44,14 @@ impl Person {
     pub async fn send(&mut self, line: &str, body: impl ToString) -> Result<Answer> {
         let (method, path) = line.split_once(' ').context("no method")?;
         let path = path.trim_start_matches(&self.origin);
-        let kind = if path.starts_with("/api/") { "json" } else { "x-www-form-urlencoded" };
+        let (body, api) = (body.to_string(), path.starts_with("/api/"));
+        let kind = if api { "json" } else { "x-www-form-urlencoded" };
         let cookies = self.cookies.iter().map(|(name, value)| format!("{name}={value}"));
         let mut request = (self.client.request(method.parse()?, format!("{}{path}", self.origin)))
-            .header("content-type", format!("application/{kind}"))
-            .header("cookie", Vec::from_iter(cookies).join("; "))
-            .body(body.to_string());
+            .header("cookie", Vec::from_iter(cookies).join("; "));
+        if !(api && body.is_empty()) {
+            request = request.header("content-type", format!("application/{kind}")).body(body);
+        }
         for (name, value) in &self.headers {
             request = request.header(*name, value);
         }
