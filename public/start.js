@@ -58,5 +58,6 @@ async function refresh() {
 await hydrate(document);
 if (document.querySelector(".trajectory")) await import("./trajectory.js");
 if (document.querySelector("[data-in-place]")) await import("./forms.js");
+if (document.querySelector("form#upload")) await import("./upload.js");
 document.body.dataset.ready = "";
 refresh();

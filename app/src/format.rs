@@ -1,6 +1,6 @@
 //! How numbers are written. What is unknown is a dash, never 0.
 
-use domain::{Estimate, Timestamp};
+use domain::{Estimate, Protocol, Timestamp};
 
 pub const UNKNOWN: &str = "–";
 
@@ -82,9 +82,51 @@ pub fn share(rate: f64, tasks: usize) -> String {
     }
 }
 
-pub fn interval(estimate: Estimate) -> String {
-    match estimate.bounds() {
-        Some((low, high)) => format!("95%: {} to {}", score(low), score(high)),
+/// The name of the score that a protocol ranks by.
+pub fn metric(protocol: Protocol) -> &'static str {
+    match protocol {
+        Protocol::Evolution => "EvoScore",
+        Protocol::Issue => "Resolved",
+    }
+}
+
+/// The same, to start a caption.
+pub fn measure(protocol: Protocol, gamma: f64) -> String {
+    match protocol {
+        Protocol::Evolution => format!("EvoScore at γ = {gamma}"),
+        Protocol::Issue => "The share resolved".into(),
+    }
+}
+
+/// A value of that score.
+pub fn headline(protocol: Protocol, value: f64) -> String {
+    match protocol {
+        Protocol::Evolution => score(value),
+        Protocol::Issue => decimal(value * 100.0, 1) + "%",
+    }
+}
+
+pub fn range(protocol: Protocol, (low, high): (f64, f64)) -> String {
+    format!("{} to {}", headline(protocol, low), headline(protocol, high))
+}
+
+pub fn interval(protocol: Protocol, bounds: Option<(f64, f64)>) -> String {
+    match bounds {
+        Some(bounds) => format!("95%: {}", range(protocol, bounds)),
         None => "too few tasks for an interval".into(),
     }
+}
+
+/// Follows a score where there is little room. A rate's interval is not even about it.
+pub fn margin(protocol: Protocol, score: Estimate, tasks: usize) -> Option<String> {
+    let (low, high) = protocol.bounds(score, tasks)?;
+    Some(match protocol {
+        Protocol::Evolution => format!("±{:.2}", score.margin?),
+        Protocol::Issue => format!("{:.0}–{:.0}%", (low * 100.0).floor(), (high * 100.0).ceil()),
+    })
+}
+
+/// A mean number of model replies.
+pub fn replies(mean: f64) -> String {
+    decimal(mean, 1)
 }

@@ -1,5 +1,7 @@
 //! Made-up suites and runs for tests and benchmarks, written through the store as a worker would.
 
+use std::mem::take;
+
 use anyhow::{Context, Result};
 use domain::*;
 use store::{Keys, Lease, Presence, Release, Store};
@@ -28,6 +30,8 @@ pub struct Play {
     pub tokens: Option<Tokens>,
     /// Whether the programmer edits the tests in round 1.
     pub cheats: bool,
+    /// How the programmer's turns end, if not by submitting.
+    pub stop: Option<Stop>,
 }
 
 impl Play {
@@ -52,6 +56,38 @@ impl Generator {
             setup: Setup { rounds, ..Setup::default() },
             tasks: (0..tasks).map(task).collect(),
         };
+        Self::of(store, suite).await
+    }
+
+    /// Adds an issue suite. Every third task is a suite file's, and the rest are a dataset's rows.
+    pub async fn issues(store: &Store, name: &str, count: usize) -> Result<Self> {
+        let mut tasks = Vec::new();
+        for number in 0..count {
+            let (id, text) =
+                (format!("task-{number}"), format!("Issue {number}: <b> is lost.\n\n    f(1)"));
+            tasks.push(if number % 3 == 2 {
+                let source = Source::Pypi {
+                    pypi: "small".into(),
+                    releases: vec!["1".into(), "2".into()],
+                    sha256: [].into(),
+                };
+                Task { issue: Some(Issue { text, fail_to_pass: vec![] }), ..Task::new(id, source) }
+            } else {
+                let row = Instance { statement: text, ..Instance::default() };
+                let (repository, instance) = ("example/large".into(), store.put_json(&row).await?);
+                Task::new(id, Source::Dataset { repository, instance })
+            });
+        }
+        let (description, setup) =
+            ("Generated for a test.".into(), Setup { rounds: 1, ..Setup::default() });
+        Self::of(
+            store,
+            Suite { name: name.into(), protocol: Protocol::Issue, description, setup, tasks },
+        )
+        .await
+    }
+
+    async fn of(store: &Store, suite: Suite) -> Result<Self> {
         store.put_suite(&suite).await?;
         for task in &suite.tasks {
             store.put_check(task, &Check::Ready(frozen())).await?;
@@ -116,6 +152,8 @@ impl Generator {
         if play.tokens.is_some() {
             lease.record(0, Role::Programmer, &reply("Starting.".into(), play.tokens)).await?;
         }
+        let (issue, stop) =
+            (self.suite.protocol == Protocol::Issue, play.stop.unwrap_or(Stop::Submitted));
         let (mut rounds, mut before) = (Vec::new(), BASE);
         for (number, &passing) in (0..).zip([BASE].iter().chain(&play.passing)) {
             for step in 0..if number == 0 { 0 } else { play.steps } {
@@ -135,11 +173,16 @@ impl Generator {
             }
             let flag = Flag { round: 1, kind: FlagKind::Tests, path: "tests/test_all.py".into() };
             let flags = Vec::from_iter((play.cheats && number == 1).then_some(flag));
-            let edit = Edit { changes: vec![], flags, stop: Stop::Submitted, ms: 40_000 };
+            let edit = Edit { changes: vec![], flags, stop, ms: 40_000 };
             let stored = !self.scores_only || number as usize == play.passing.len();
+            let mut report = report(passing);
+            if issue {
+                report.output =
+                    Vec::from_iter(take(&mut report.tracebacks).into_values()).join("\n");
+            }
             let ci = Ci {
                 report: match stored {
-                    true => lease.put_json(&report(passing)).await?,
+                    true => lease.put_json(&report).await?,
                     false => Digest::of(""),
                 },
                 broken: None,
@@ -157,7 +200,11 @@ impl Generator {
             }
             before = passing;
         }
-        let reason = if before == TARGET { Ending::Solved } else { Ending::Rounds };
+        let reason = match before {
+            _ if issue => Ending::Turn(stop),
+            TARGET => Ending::Solved,
+            _ => Ending::Rounds,
+        };
         let outcome = Outcome::Scored { reason };
         lease.release(Release::Ended(outcome.clone()), &Event::Verdict { outcome }).await?;
         Ok(lease.trial.id)
@@ -194,9 +241,9 @@ impl Generator {
                 let tokens = Tokens { input, output: input / 40, ..Tokens::default() };
                 Play {
                     passing,
-                    steps: 0,
                     tokens: Some(tokens),
                     cheats: number % 9 == 4 && task == 1,
+                    ..Play::default()
                 }
             };
             field.push(self.run(spec, play).await?);

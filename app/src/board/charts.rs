@@ -1,6 +1,6 @@
 //! The board's charts, for the page and for download.
 
-use domain::Standing;
+use domain::{Protocol, Standing};
 
 use super::{Choice, Row, Sheet};
 use crate::chart::{self, Bars, Curve, Figure, Measure, Point};
@@ -14,9 +14,18 @@ pub enum Chart {
     Change,
     ZeroRegression,
     RegressionFree,
+    Steps,
 }
 
 impl Chart {
+    pub fn suits(self, protocol: Protocol) -> bool {
+        match self {
+            Self::Cost | Self::Release => true,
+            Self::Steps => protocol == Protocol::Issue,
+            _ => protocol == Protocol::Evolution,
+        }
+    }
+
     /// Of the runs that pass the reader's filters.
     pub fn figure(self, sheet: &Sheet, choice: &Choice) -> Figure {
         let gamma = choice.gamma.0;
@@ -41,12 +50,16 @@ impl Chart {
             }
             Self::Cost => {
                 let points = models.filter_map(|run| Some(point(run, run.0.spend.cost?, gamma)));
-                chart::by_cost(&Vec::from_iter(points), gamma)
+                chart::by_cost(&Vec::from_iter(points), sheet.protocol, gamma)
             }
             Self::Release => {
                 let date = |row: &Row| row.released.as_ref()?.parse().ok();
                 let points = models.filter_map(|run| Some(point(run, date(run.0)?, gamma)));
-                chart::by_release(&Vec::from_iter(points), gamma, "")
+                chart::by_release(&Vec::from_iter(points), sheet.protocol, gamma, "")
+            }
+            Self::Steps => {
+                let runs = models.map(|(row, _)| (row.subject(gamma), &row.turns));
+                chart::by_replies(&Vec::from_iter(runs))
             }
             Self::Change => by_round(Measure::Change, |row| &row.score.curve),
             Self::RegressionFree => {

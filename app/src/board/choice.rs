@@ -37,6 +37,8 @@ pub enum Sort {
     ZeroRegression,
     ZeroRegressionByCount,
     Solved,
+    Steps,
+    Submitted,
     Tokens,
     Time,
     Flags,
@@ -45,7 +47,7 @@ pub enum Sort {
 impl Sort {
     /// Whether the column starts from its highest value.
     pub fn descends(self) -> bool {
-        !matches!(self, Self::Name | Self::Cost | Self::Tokens | Self::Time)
+        !matches!(self, Self::Name | Self::Cost | Self::Steps | Self::Tokens | Self::Time)
     }
 }
 

@@ -9,7 +9,7 @@ mod verdict;
 
 use std::time::Duration;
 
-use domain::Standing;
+use domain::{Protocol, Standing};
 use leptos::{prelude::*, wasm_bindgen::JsValue};
 
 pub use charts::Chart;
@@ -33,7 +33,7 @@ struct State {
 
 #[island]
 pub fn Leaderboard(sheet: Sheet, choice: Choice) -> impl IntoView {
-    let path = paths::suite(&sheet.suite);
+    let (path, evolves) = (paths::suite(&sheet.suite), sheet.protocol == Protocol::Evolution);
     let (sheet, settled) = (StoredValue::new(sheet), RwSignal::new(choice.clone()));
     let choice = RwSignal::new(choice);
     let gamma = Memo::new(move |_| choice.read().gamma.0);
@@ -68,19 +68,25 @@ pub fn Leaderboard(sheet: Sheet, choice: Choice) -> impl IntoView {
             chart.figure(&sheet, &choice).view(&chart.to_string(), download, cursor)
         }
     };
+    let columns: [&[Chart]; 2] = match evolves {
+        true => [
+            &[Chart::Cost, Chart::Release, Chart::Change],
+            &[Chart::ZeroRegression, Chart::RegressionFree],
+        ],
+        false => [&[Chart::Cost, Chart::Release], &[Chart::Steps]],
+    };
+    let columns = columns.map(|charts| {
+        view! { <div class="stack">{charts.iter().copied().map(figure).collect_view()}</div> }
+    });
     view! {
-        <form class="board" action=path autocomplete="off" on:submit=|event| event.prevent_default()>
+        <form class=if evolves { "board" } else { "board issues" } action=path autocomplete="off" on:submit=|event| event.prevent_default()>
             {verdict::card(state)}
-            {controls::slider(state)}
-            <div class="ranks">{figure(Chart::Rank)}</div>
+            {evolves.then(|| view! { {controls::slider(state)} <div class="ranks">{figure(Chart::Rank)}</div> }.into_any())}
             <div class="standings">{controls::toolbar(state)} {table::table(state)}</div>
         </form>
         <section class="section" id="charts">
             <h2>"Charts"</h2>
-            <div class="side-by-side">
-                <div class="stack">{[Chart::Cost, Chart::Release, Chart::Change].map(figure)}</div>
-                <div class="stack">{[Chart::ZeroRegression, Chart::RegressionFree].map(figure)}</div>
-            </div>
+            <div class="side-by-side">{columns}</div>
         </section>
     }
 }

@@ -1,8 +1,8 @@
 //! All that the browser needs to show a group of runs at any stop of the slider.
 
 use domain::{
-    Agent, Entrant, Estimate, GAMMA_RANGE, Group, Horizon, Origin, Run, RunId, Score, Spend,
-    Standing, best_first, evoscores, host,
+    Agent, Entrant, Estimate, GAMMA_RANGE, Group, Horizon, Origin, Protocol, Run, RunId, Score,
+    Spend, Standing, Turns, best_first, evoscores, host,
 };
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,7 @@ pub const STOPS: f64 = 20.0;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sheet {
     pub suite: String,
+    pub protocol: Protocol,
     pub rounds: u32,
     pub tasks: usize,
     /// The slider's stops, and the γ of the address.
@@ -36,6 +37,7 @@ pub struct Row {
     pub released: Option<String>,
     pub score: Score,
     pub spend: Spend,
+    pub turns: Turns,
     pub horizon: Horizon,
     pub trials: u32,
     pub origin: Origin,
@@ -47,7 +49,10 @@ pub struct Row {
 impl Sheet {
     pub fn new(group: &Group, gamma: f64, palette: &mut Palette) -> Self {
         let [low, high] = [GAMMA_RANGE.start(), GAMMA_RANGE.end()].map(|end| (end * STOPS) as u32);
-        let mut stops = Vec::from_iter((low..=high).map(|stop| f64::from(stop) / STOPS));
+        let protocol = group.entrants[0].run.spec.protocol;
+        // An issue board has no slider.
+        let stops = (low..=high).filter(|_| protocol == Protocol::Evolution);
+        let mut stops = Vec::from_iter(stops.map(|stop| f64::from(stop) / STOPS));
         stops.extend((!stops.contains(&gamma)).then_some(gamma));
         let standings = Vec::from_iter(stops.iter().map(|&gamma| group.standings(gamma)));
         let row = |(at, (Entrant { run, summary }, horizon)): (usize, (&Entrant, _))| {
@@ -61,6 +66,7 @@ impl Sheet {
                 released: run.spec.endpoint.as_ref().and_then(|endpoint| endpoint.released.clone()),
                 score: summary.score.clone()?,
                 spend: summary.spend(),
+                turns: summary.turns.clone(),
                 horizon,
                 trials: summary.coverage.total,
                 origin: Origin::of(run),
@@ -72,6 +78,7 @@ impl Sheet {
         };
         Self {
             suite: group.entrants[0].run.spec.suite.clone(),
+            protocol,
             rounds: group.setup.rounds,
             tasks: group.tasks().len(),
             rows: group.entrants.iter().zip(group.horizons()).enumerate().filter_map(row).collect(),
@@ -104,13 +111,15 @@ impl Sheet {
     pub fn sorted(&self, choice: &Choice, standings: &[Standing]) -> Vec<usize> {
         let mut order = self.filtered(choice, standings);
         let value = |at: usize| {
-            let Row { score, spend, flags, .. } = &self.rows[at];
+            let Row { score, spend, flags, turns, .. } = &self.rows[at];
             match choice.sort {
                 Sort::Score | Sort::Name => Some(0.0),
                 Sort::Cost => spend.cost,
                 Sort::ZeroRegression => score.regression_free.last().copied(),
                 Sort::ZeroRegressionByCount => Some(score.zero_regression_by_count),
                 Sort::Solved => Some(score.solved),
+                Sort::Steps => spend.replies,
+                Sort::Submitted => spend.replies.map(|_| turns.submitted()),
                 Sort::Tokens => spend.tokens,
                 Sort::Time => spend.ms,
                 Sort::Flags => Some(f64::from(*flags)),

@@ -1,6 +1,6 @@
 //! The board's rows.
 
-use domain::{Horizon, MIN_TASKS, Standing};
+use domain::{Horizon, MIN_TASKS, Protocol, Standing};
 use leptos::{
     prelude::*,
     wasm_bindgen::{self, JsCast, JsValue, prelude::wasm_bindgen},
@@ -65,6 +65,18 @@ pub fn table(state: State) -> AnyView {
             </th>
         }
     };
+    let protocol = sheet.read_value().protocol;
+    let own: &[_] = match protocol {
+        Protocol::Evolution => &[
+            (Sort::ZeroRegression, "Zero regr.", "per test"),
+            (Sort::ZeroRegressionByCount, "Zero regr.", "by count"),
+            (Sort::Solved, "Solved", ""),
+        ],
+        Protocol::Issue => {
+            &[(Sort::Steps, "Replies", "per task"), (Sort::Submitted, "Submitted", "not stopped")]
+        }
+    };
+    let own = own.iter().map(|&(sort, name, unit)| column(sort, name, unit)).collect_view();
     let note = match tasks {
         MIN_TASKS.. => "Runs that a paired test cannot tell apart share a rank. ".into(),
         _ => format!(
@@ -79,15 +91,13 @@ pub fn table(state: State) -> AnyView {
                     <tr>
                         <th scope="col">"Rank"</th>
                         {column(Sort::Name, "Run", "")}
-                        {column(Sort::Score, "EvoScore", "95% interval")}
+                        {column(Sort::Score, format::metric(protocol), "95% interval")}
                         {column(Sort::Cost, "Cost", "per task")}
-                        {column(Sort::ZeroRegression, "Zero regr.", "per test")}
-                        {column(Sort::ZeroRegressionByCount, "Zero regr.", "by count")}
-                        {column(Sort::Solved, "Solved", "")}
+                        {own}
                         {column(Sort::Tokens, "Tokens", "per task")}
                         {column(Sort::Time, "Time", "per task")}
                         <th scope="col">"Trials"<small>"scored"</small></th>
-                        <th scope="col">"Horizon"</th>
+                        {(protocol == Protocol::Evolution).then(|| view! { <th scope="col">"Horizon"</th> })}
                         {column(Sort::Flags, "Evidence", "")}
                     </tr>
                 </thead>
@@ -131,14 +141,14 @@ fn row(
     let runs = format::plural(origin.runs as usize, "run");
     let who = origin.host.as_ref().map(|host| format!("{} · {runs} · {host}", origin.by()));
     let declared = (origin.submitter.is_some() && row.spend.cost.is_some()).then_some("*");
-    let colour = row.paint.hex();
+    let (colour, protocol, tasks) = (row.paint.hex(), sheet.protocol, sheet.tasks);
     let score = move || {
         let score = standing.get().score;
         let x = |value: f64| format!("{:.1}%", (value.max(floor) - floor) / (1.0 - floor) * 100.0);
-        let (low, high) = score.bounds().unwrap_or((score.mean, score.mean));
+        let (low, high) = protocol.bounds(score, tasks).unwrap_or((score.mean, score.mean));
         view! {
-            <b>{format::score(score.mean)}</b>
-            <small>{score.margin.map(|margin| format!("±{margin:.2}"))}</small>
+            <b>{format::headline(protocol, score.mean)}</b>
+            <small>{format::margin(protocol, score, tasks)}</small>
             <svg aria-hidden="true">
                 <line x1=x(low) x2=x(high) y1="6" y2="6" stroke=colour.clone() />
                 <circle cx=x(score.mean) cy="6" r="4" fill=colour.clone() />
@@ -148,6 +158,17 @@ fn row(
     let flags = (row.flags > 0).then(|| {
         view! { <a class="tag bad" href=link("#flags")>{format::plural(row.flags as usize, "flag")}</a> }
     });
+    let own = match protocol {
+        Protocol::Evolution => vec![
+            known(row.score.regression_free.last().copied(), share),
+            share(row.score.zero_regression_by_count),
+            share(row.score.solved),
+        ],
+        Protocol::Issue => vec![
+            known(row.spend.replies, format::replies),
+            known(row.spend.replies, |_| share(row.turns.submitted())),
+        ],
+    };
     let lean = if row.horizon == Horizon::Balanced { "muted" } else { "" };
     view! {
         <tr id=format!("run-{}", row.id) class=baseline.then_some("baseline")>
@@ -160,13 +181,11 @@ fn row(
             </th>
             <td><a class="score" href=link("#trials")>{score}</a></td>
             <td>{known(row.spend.cost, format::dollars)}{declared}</td>
-            <td>{known(row.score.regression_free.last().copied(), share)}</td>
-            <td>{share(row.score.zero_regression_by_count)}</td>
-            <td>{share(row.score.solved)}</td>
+            {own.into_iter().map(|text| view! { <td>{text}</td> }).collect_view()}
             <td>{known(row.spend.tokens, |tokens| format::compact(tokens as u64))}</td>
             <td>{known(row.spend.ms, |ms| format::duration(ms as u64))}</td>
             <td>{format!("{0}/{0}", row.trials)}</td>
-            <td class=lean>{row.horizon.to_string()}</td>
+            {(protocol == Protocol::Evolution).then(|| view! { <td class=lean>{row.horizon.to_string()}</td> })}
             <td>{parts::standing(&row.origin)} {flags}</td>
         </tr>
     }

@@ -29,6 +29,8 @@ pub fn card(State { sheet, standings, gamma, .. }: State) -> AnyView {
             .into_any();
         };
         let (leader, score) = (&sheet.rows[best], standings[best].score);
+        let protocol = sheet.protocol;
+        let interval = format::interval(protocol, protocol.bounds(score, sheet.tasks));
         let first = Vec::from_iter(models.iter().filter(|&&at| standings[at].rank == Some(1)));
         let (sureness, why) = match first.len() {
             _ if models.len() == 1 => ("Unopposed".into(), "the only model so far".into()),
@@ -52,7 +54,7 @@ pub fn card(State { sheet, standings, gamma, .. }: State) -> AnyView {
                 {(!leader.origin.verified).then(|| (" ", parts::standing(&leader.origin)))}
             </h2>
             <dl class="stats">
-                {stat("EvoScore", format::score(score.mean), format::interval(score))}
+                {stat(format::metric(protocol), format::headline(protocol, score.mean), interval)}
                 {stat("Lead", sureness, why)}
                 {stat("Cost per task", known(leader.spend.cost, format::dollars), bargain)}
             </dl>

@@ -15,7 +15,7 @@ pub use course::course;
 pub use paint::{Paint, Palette};
 pub use plot::escape;
 pub use ranks::{gamma_cursor, ranks};
-pub use rounds::{Curve, Measure, by_round};
+pub use rounds::{Curve, Measure, by_replies, by_round};
 pub use scatter::{Point, by_cost, by_release};
 
 /// The most runs that a chart of lines or bars draws: forty models, and the baselines.

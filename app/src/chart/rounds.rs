@@ -1,5 +1,6 @@
-//! A value by round, one line for each subject.
+//! A value by round or by step budget, one line for each subject.
 
+use domain::Turns;
 use plotters::{prelude::*, style::text_anchor::HPos};
 
 use super::{
@@ -18,6 +19,10 @@ const NAMED: usize = 6;
 pub enum Measure {
     Change,
     RegressionFree,
+    /// Each point is this many replies after the last.
+    Resolved {
+        stride: u32,
+    },
 }
 
 #[derive(Clone)]
@@ -25,6 +30,20 @@ pub struct Curve {
     pub subject: Subject,
     /// From round 1.
     pub values: Vec<f64>,
+}
+
+/// `runs` come best first. The axis ends where the last of them stops rising.
+pub fn by_replies(runs: &[(Subject, &Turns)]) -> Figure {
+    let longest = runs.iter().filter_map(|(_, turns)| turns.resolved.keys().last()).max();
+    let longest = longest.map_or(0, |&replies| replies as u32).max(5);
+    let mut strides = (0..9).flat_map(|power| [1, 2, 5].map(|step| step * 10u32.pow(power)));
+    let stride = strides.find(|&stride| longest.div_ceil(stride) <= 50).unwrap_or(longest);
+    let points = longest.div_ceil(stride);
+    let curve = |(subject, turns): &(Subject, &Turns)| Curve {
+        subject: subject.clone(),
+        values: (1..=points).map(|at| turns.resolved_within((at * stride).into())).collect(),
+    };
+    by_round(Measure::Resolved { stride }, "Run", &Vec::from_iter(runs.iter().map(curve)), points)
 }
 
 /// `curves` come best first. `noun` says what their subjects are.
@@ -42,7 +61,18 @@ pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> 
             1.0,
             format::percent,
         ),
+        Measure::Resolved { .. } => (
+            "Resolved against step budget",
+            "The share of trials that ended resolved within so many model replies.",
+            0.0,
+            format::percent,
+        ),
     };
+    let (axis, unit, stride) = match measure {
+        Measure::Resolved { stride } => ("Model replies", "Reply", stride),
+        Measure::Change | Measure::RegressionFree => ("Round", "Round", 1),
+    };
+    let name = |round: u32| (round * stride).to_string();
     if curves.is_empty() {
         return Figure::empty(title, "There is nothing to draw yet.");
     }
@@ -51,7 +81,7 @@ pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> 
     let edge = WIDTH - 24 - room(curves.iter().map(|curve| &curve.subject), LETTERS);
     let mut plot = Plot::new(0.0..f64::from(rounds), y, 42..edge, BOTTOM);
     let ticks = (0..=rounds).step_by(rounds.div_ceil(10) as usize);
-    plot.x_axis("Round", ticks.map(|round| (f64::from(round), round.to_string())));
+    plot.x_axis(axis, ticks.map(|round| (f64::from(round), name(round))));
     plot.y_axis(write);
 
     let (baselines, models): (Vec<_>, Vec<_>) =
@@ -64,7 +94,7 @@ pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> 
             Some(format!(" · {} {}", subject.name, write(*values.get(round as usize - 1)?)))
         });
         let [left, right] = [-0.5, 0.5].map(|side| plot.at(f64::from(round) + side, 0.0).0);
-        plot.hover(None, &format!("Round {round}{}", String::from_iter(values)), |plot| {
+        plot.hover(None, &format!("{unit} {}{}", name(round), String::from_iter(values)), |plot| {
             let corners = [(left, TOP), (right.min(edge), BOTTOM)];
             plot.draw(Rectangle::new(corners, MUTED.mix(0.001).filled()));
         });
@@ -77,7 +107,8 @@ pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> 
         let curve @ Curve { subject, values } = &curves[at];
         let points = (0..).zip([&start].into_iter().chain(values));
         let points = points.map(|(round, &value)| plot.at(f64::from(round), value)).collect();
-        let tip = format!("{} · {} after round {}", subject.name, write(last(curve)), values.len());
+        let end = format!("{} {}", unit.to_lowercase(), name(values.len() as u32));
+        let tip = format!("{} · {} after {end}", subject.name, write(last(curve)));
         plot.hover(Some(&subject.href), &tip, |plot| {
             plot.line(points, subject.paint, label.is_some());
             if let Some(y) = label {
@@ -95,7 +126,7 @@ pub fn by_round(measure: Measure, noun: &str, curves: &[Curve], rounds: u32) -> 
         title,
         about: format!("{about}{cut}"),
         svg: Some(plot.finish(title, BOTTOM + 38)),
-        columns: [noun.into()].into_iter().chain((1..=rounds).map(|n| n.to_string())).collect(),
+        columns: [noun.into()].into_iter().chain((1..=rounds).map(name)).collect(),
         rows: curves.iter().map(row).collect(),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use domain::frontier;
+use domain::{Protocol, frontier};
 use jiff::{ToSpan, civil::Date};
 use plotters::{prelude::*, style::text_anchor::HPos};
 
@@ -26,8 +26,11 @@ pub struct Point<X> {
 }
 
 /// `points` come best first, with their cost for a trial.
-pub fn by_cost(points: &[Point<f64>], gamma: f64) -> Figure {
-    let title = "Score against cost";
+pub fn by_cost(points: &[Point<f64>], protocol: Protocol, gamma: f64) -> Figure {
+    let title = match protocol {
+        Protocol::Evolution => "Score against cost",
+        Protocol::Issue => "Resolved against cost",
+    };
     let paid = || points.iter().map(|point| point.x).filter(|&cost| cost > 0.0);
     if points.is_empty() {
         return Figure::empty(
@@ -39,7 +42,7 @@ pub fn by_cost(points: &[Point<f64>], gamma: f64) -> Figure {
     let low = paid().reduce(f64::min).unwrap_or(1.0).log10() - 0.3;
     let high = paid().reduce(f64::max).unwrap_or(1.0).log10() + 0.3;
     let x = |point: &Point<f64>| point.x.log10().max(low);
-    let mut plot = axes(low..high, points);
+    let mut plot = axes(low..high, points, protocol);
     let steps: &[f64] = if high - low > 3.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
     let ticks = (low.floor() as i32..=high as i32)
         .flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power)))
@@ -56,10 +59,11 @@ pub fn by_cost(points: &[Point<f64>], gamma: f64) -> Figure {
 
     let values = |at: usize| {
         let on = if edge.contains(&at) { "on the frontier" } else { "off the frontier" };
-        vec![format::score(points[at].score), format::dollars(points[at].x), on.into()]
+        vec![format::headline(protocol, points[at].score), format::dollars(points[at].x), on.into()]
     };
     let about = format!(
-        "EvoScore at γ = {gamma}. The line is the Pareto frontier: nothing cheaper scores higher."
+        "{}. The line is the Pareto frontier: nothing cheaper scores higher.",
+        format::measure(protocol, gamma)
     );
     let named = Vec::from_iter(edge.iter().rev().copied().chain(0..points.len().min(8)));
     let height = marks(&mut plot, points, x, &named, values);
@@ -67,13 +71,13 @@ pub fn by_cost(points: &[Point<f64>], gamma: f64) -> Figure {
         title,
         about,
         svg: Some(plot.finish(title, height)),
-        columns: ["Run", "EvoScore", "Cost", "Frontier"].map(String::from).into(),
+        columns: ["Run", format::metric(protocol), "Cost", "Frontier"].map(String::from).into(),
         rows: (0..points.len()).map(|at| (points[at].subject.clone(), values(at))).collect(),
     }
 }
 
 /// `points` come best first. Each value is written after `prefix`.
-pub fn by_release(points: &[Point<Date>], gamma: f64, prefix: &str) -> Figure {
+pub fn by_release(points: &[Point<Date>], protocol: Protocol, gamma: f64, prefix: &str) -> Figure {
     let title = "Score against release date";
     let dates = || points.iter().map(|point| point.x);
     let Some((first, last)) = dates().min().zip(dates().max()) else {
@@ -81,7 +85,7 @@ pub fn by_release(points: &[Point<Date>], gamma: f64, prefix: &str) -> Figure {
     };
     let day = |date: Date| date.duration_since(first).as_hours() as f64 / 24.0;
     let margin = 20.0 + day(last) * 0.04;
-    let mut plot = axes(-margin..day(last) + margin, points);
+    let mut plot = axes(-margin..day(last) + margin, points, protocol);
     let months = first.first_of_month().series((1 + day(last) as i64 / 240).months());
     let months = months.take_while(|&month| day(month) < day(last) + margin * 0.7);
     let ticks = months.map(|month| (day(month), format!("{}-{:02}", month.year(), month.month())));
@@ -96,23 +100,29 @@ pub fn by_release(points: &[Point<Date>], gamma: f64, prefix: &str) -> Figure {
     }
     let values = |at: usize| {
         let Point { provider, x, score, .. } = &points[at];
-        vec![format!("{prefix}{}", format::score(*score)), format!("{prefix}{x}"), provider.clone()]
+        vec![
+            format!("{prefix}{}", format::headline(protocol, *score)),
+            format!("{prefix}{x}"),
+            provider.clone(),
+        ]
     };
     let named = Vec::from_iter(0..points.len().min(10));
     let height = marks(&mut plot, points, |point| day(point.x), &named, values);
     Figure {
         title,
-        about: format!("EvoScore at γ = {gamma}. A line follows each provider's best so far."),
+        about: format::measure(protocol, gamma) + ". A line follows each provider's best so far.",
         svg: Some(plot.finish(title, height)),
-        columns: ["Model", "EvoScore", "Released", "Provider"].map(String::from).into(),
+        columns: ["Model", format::metric(protocol), "Released", "Provider"]
+            .map(String::from)
+            .into(),
         rows: (0..points.len()).map(|at| (points[at].subject.clone(), values(at))).collect(),
     }
 }
 
-fn axes<X>(x: Range<f64>, points: &[Point<X>]) -> Plot {
+fn axes<X>(x: Range<f64>, points: &[Point<X>], protocol: Protocol) -> Plot {
     let y = span(points.iter().flat_map(|point| [point.score, (point.score + 0.04).min(1.0)]));
     let mut plot = Plot::new(x, y, ACROSS, BOTTOM);
-    plot.y_axis(format::score);
+    plot.y_axis(if protocol == Protocol::Issue { format::percent } else { format::score });
     plot
 }
 

@@ -1,5 +1,6 @@
 //! Two runs task by task, and two trials side by side.
 
+mod experiment;
 pub mod runs;
 pub mod trials;
 

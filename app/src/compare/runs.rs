@@ -1,9 +1,13 @@
-use domain::{Estimate, MIN_TASKS, Run, RunId, Score, Spread, Summary, Trial, evoscore};
+use domain::{
+    Ending, Estimate, MIN_TASKS, Protocol, Provenance, Run, RunId, Score, Spread, Stop, Summary,
+    Trial, evoscore,
+};
 use leptos::prelude::*;
 
-use super::{label, side_by_side};
+use super::{experiment, label, side_by_side};
 use crate::{
-    format::{decimal, dollars, known, percent, plural, score},
+    format::{decimal, dollars, headline, known, percent, plural, score},
+    pages::issues::ending_name,
     parts::{Empty, Heading, Scroll, Tone, notice, stat, tag},
     paths,
 };
@@ -27,6 +31,7 @@ pub struct Side {
 /// A task that both runs have scored.
 struct Pair<'a> {
     task: &'a str,
+    protocol: Protocol,
     scores: [&'a Score; 2],
     values: [f64; 2],
 }
@@ -37,6 +42,9 @@ impl Pair<'_> {
     }
 
     fn disagrees(&self) -> bool {
+        if self.protocol == Protocol::Issue {
+            return self.lead() != 0.0;
+        }
         let [a, b] = self.scores.map(|score| (score.solved, score.regression_free.last()));
         a != b || self.lead().abs() >= Spread::WIDE
     }
@@ -90,10 +98,13 @@ impl Comparison {
             });
             view! { <label class="side">{text}<select name=name>{options.collect_view()}</select></label> }
         });
+        let gamma = (first.spec.protocol == Protocol::Evolution).then(|| {
+            view! { <label>"γ"<input type="number" name="gamma" min="0.01" step="any" required value=self.gamma /></label> }
+        });
         let form = view! {
             <form class="cluster picker" action="/compare">
                 {selects}
-                <label>"γ"<input type="number" name="gamma" min="0.01" step="any" required value=self.gamma /></label>
+                {gamma}
                 <label>
                     <input type="checkbox" name="disagreements" value="true" checked=self.disagreements />
                     "Disagreements only"
@@ -106,10 +117,12 @@ impl Comparison {
 
     fn result(&self, sides: [&Side; 2]) -> AnyView {
         let [a, b] = sides;
+        let protocol = a.run.spec.protocol;
         let mut pairs = Vec::from_iter(a.summary.tasks.iter().filter_map(|(task, ours)| {
             let scores = [ours, b.summary.tasks.get(task)?];
             Some(Pair {
                 task,
+                protocol,
                 scores,
                 values: scores.map(|score| evoscore(&score.curve, self.gamma)),
             })
@@ -125,18 +138,26 @@ impl Comparison {
         let verdict = verdict(sides, lead);
         pairs.retain(|pair| !self.disagreements || pair.disagrees());
         pairs.sort_by(|x, y| y.lead().total_cmp(&x.lead()));
+        let issue = protocol == Protocol::Issue;
+        // Among thousands of issues, the few that differ must not lie at both ends.
+        pairs.sort_by_key(|pair| issue && !pair.disagrees());
         let table = match pairs.is_empty() {
             true => view! { <Empty title="No disagreements"><p>"The runs agree on every task."</p></Empty> }.into_any(),
             false => table(sides, &pairs),
         };
-        let rule = format!(
-            "Runs disagree on a task when their scores are {} or more apart, or when they differ \
-             in solving it or in breaking a test. Replicates are averaged, and links lead to the first.",
-            Spread::WIDE,
-        );
+        let rule = match protocol {
+            Protocol::Evolution => format!(
+                "Runs disagree on a task when their scores are {} or more apart, or when they differ \
+                 in solving it or in breaking a test.",
+                Spread::WIDE,
+            ),
+            Protocol::Issue => "Runs disagree on a task when one resolves it more often.".into(),
+        };
+        let rule = rule + " Replicates are averaged, and links lead to the first.";
         view! {
             {caveat}
             <div class="card padded stack"><h2 id="verdict">{verdict}</h2>{figures}</div>
+            {issue.then(|| experiment::tables(sides))}
             {table}
             <p class="keys">{rule}</p>
         }
@@ -144,9 +165,14 @@ impl Comparison {
     }
 }
 
-fn signed(value: f64) -> String {
-    let text = decimal(value, 2);
-    if value > 0.0 && text != decimal(0.0, 2) { format!("+{text}") } else { text }
+/// A difference of rates is in percentage points.
+fn signed(protocol: Protocol, value: f64) -> String {
+    let write = |value: f64| match protocol {
+        Protocol::Evolution => decimal(value, 2),
+        Protocol::Issue => decimal(value * 100.0, 1),
+    };
+    let text = write(value);
+    if value > 0.0 && text != write(0.0) { format!("+{text}") } else { text }
 }
 
 fn verdict(sides: [&Side; 2], lead: Estimate) -> String {
@@ -167,7 +193,11 @@ fn caveat([a, b]: [&Side; 2], pairs: &[Pair]) -> Option<&'static str> {
     let version = |side: &Side, task| side.first(task).map(|trial| trial.version);
     let whole =
         |side: &Side| side.summary.version.is_some() && side.summary.tasks.len() == pairs.len();
-    if a.run.spec.setup != b.run.spec.setup {
+    if [a, b].iter().any(|side| side.run.spec.provenance == Provenance::Uploaded) {
+        Some(
+            "Uploaded patches were made elsewhere, and take no rank. Only the tasks that both runs have scored are compared.",
+        )
+    } else if a.run.spec.setup != b.run.spec.setup {
         Some("These runs had different rounds, budgets or limits, so they do not rank together.")
     } else if pairs.iter().any(|pair| version(a, pair.task) != version(b, pair.task)) {
         Some("These runs met different versions of some tasks, so they do not rank together.")
@@ -178,24 +208,36 @@ fn caveat([a, b]: [&Side; 2], pairs: &[Pair]) -> Option<&'static str> {
 }
 
 fn figures(sides: [&Side; 2], pairs: &[Pair], lead: Estimate) -> AnyView {
-    let own = [(0, "EvoScore of A"), (1, "EvoScore of B")].map(|(at, label)| {
+    let protocol = sides[0].run.spec.protocol;
+    let [first, second, difference] = match protocol {
+        Protocol::Evolution => ["EvoScore of A", "EvoScore of B", "Paired difference, A − B"],
+        Protocol::Issue => ["Resolved by A", "Resolved by B", "Paired difference in points, A − B"],
+    };
+    let own = [(0, first), (1, second)].map(|(at, label)| {
         let mean = Estimate::of(pairs.iter().map(|pair| pair.values[at])).map(|score| score.mean);
         let cost = sides[at].summary.spend().cost.filter(|_| sides[at].run.spec.endpoint.is_some());
         stat(
             label,
-            known(mean, score),
+            known(mean, |mean| headline(protocol, mean)),
             cost.map_or(String::new(), |cost| format!("{} a trial", dollars(cost))),
         )
     });
     let interval = lead.margin.map_or("too few tasks for an interval".into(), |margin| {
-        format!("95% interval {} to {}", signed(lead.mean - margin), signed(lead.mean + margin))
+        let ends = [lead.mean - margin, lead.mean + margin];
+        let [low, high] = match protocol {
+            Protocol::Evolution => ends,
+            // An interval of no width would claim certainty.
+            Protocol::Issue if margin < 1e-9 => return "the same on every task".into(),
+            Protocol::Issue => ends.map(|end| end.clamp(-1.0, 1.0)),
+        };
+        format!("95% interval {} to {}", signed(protocol, low), signed(protocol, high))
     });
     let disputed = || pairs.iter().filter(|pair| pair.disagrees());
     let ahead = |sign: f64| disputed().filter(|pair| pair.lead() * sign > 0.0).count();
     view! {
         <dl class="stats">
             {own}
-            {stat("Paired difference, A − B", signed(lead.mean), interval)}
+            {stat(difference, signed(protocol, lead.mean), interval)}
             {stat(
                 "Disagreements",
                 format!("{} of {}", disputed().count(), plural(pairs.len(), "task")),
@@ -223,9 +265,23 @@ fn table(sides: [&Side; 2], pairs: &[Pair]) -> AnyView {
                 _ => (share > 0.0).then(|| tag(tone, format!("{word} {}", percent(share)))),
             };
             let regressed = 1.0 - regression_free.last().unwrap_or(&1.0);
+            let (value, good, other) = match pair.protocol {
+                Protocol::Evolution => {
+                    (score(pair.values[at]), "solved", mark(Tone::Bad, "regressed", regressed))
+                }
+                Protocol::Issue => {
+                    let stopped =
+                        trials[at].ending().filter(|&how| how != Ending::Turn(Stop::Submitted));
+                    (
+                        percent(*solved),
+                        "resolved",
+                        stopped.map(|how| tag(Tone::Warn, ending_name(how))),
+                    )
+                }
+            };
             view! {
-                <td class="number"><a href=paths::trial(&trials[at].id)>{score(pair.values[at])}</a></td>
-                <td>{mark(Tone::Good, "solved", *solved)}" "{mark(Tone::Bad, "regressed", regressed)}</td>
+                <td class="number"><a href=paths::trial(&trials[at].id)>{value}</a></td>
+                <td>{mark(Tone::Good, good, *solved)}" "{other}</td>
             }
         });
         let lead = pair.lead();
@@ -235,7 +291,7 @@ fn table(sides: [&Side; 2], pairs: &[Pair]) -> AnyView {
             <tr>
                 <th scope="row">{pair.task.to_owned()}</th>
                 {cells}
-                <td class="number">{signed(lead)}</td>
+                <td class="number">{signed(pair.protocol, lead)}</td>
                 <td class="lead" aria-hidden="true">{bars}</td>
                 <td class="number"><a href=side_by_side(&trials[0].id, &trials[1].id)>"Side by side"</a></td>
             </tr>

@@ -1,18 +1,13 @@
-use domain::{Run, Trial};
+use domain::{Protocol, Run, Trial};
 use leptos::prelude::*;
 
 use super::{label, side_by_side};
 use crate::{
-    format::{known, score},
+    format::{headline, known},
     pages::{self, head},
     parts::{Empty, Heading, Scroll, Tone, notice},
     paths,
-    trial::{
-        Place, Reader, Record, Tab, overview,
-        record::{round_name, title},
-        round,
-        steps::StepPage,
-    },
+    trial::{Place, Reader, Record, Tab, overview, record::title, round, steps::StepPage},
 };
 
 /// One trial, and its first steps in the round that is shown.
@@ -31,7 +26,7 @@ pub fn page([left, right]: &[Column; 2], number: u32) -> AnyView {
         });
         view! {
             <a href=format!("{address}&round={round}") aria-current=(round == number).then_some("page")>
-                <span class="name">{round_name(round)}</span>{passing}
+                <span class="name">{a.round_name(round)}</span>{passing}
             </a>
         }
     });
@@ -67,7 +62,8 @@ fn column(Column { record, page }: &Column, number: u32) -> AnyView {
     let (id, name) = (&record.trial.id, record.run.spec.name.clone());
     let Some(round) = record.round(number) else {
         let text = format!("{name} has not played this round.");
-        return view! { <Empty title=round_name(number)><p>{text}</p></Empty> }.into_any();
+        let title = record.round_name(number);
+        return view! { <Empty title><p>{text}</p></Empty> }.into_any();
     };
     let place = Place::tab(number, Tab::Steps);
     let reader = Reader::new(id, &place).among_others();
@@ -89,23 +85,24 @@ fn column(Column { record, page }: &Column, number: u32) -> AnyView {
 /// Offers other trials of the same task.
 pub fn picker(run: &Run, trial: &Trial, others: &[(Run, Trial)]) -> AnyView {
     let rows = others.iter().map(|(run, other)| {
-        let evoscore = other.metrics(&run.spec, 1.0).evoscore;
+        let score = other.metrics(&run.spec, 1.0).headline();
         view! {
             <tr>
                 <th scope="row"><a href=side_by_side(&trial.id, &other.id)>{label(run)}</a></th>
                 {pages::number(other.replicate.to_string())}
                 {pages::number(known(other.progress.passing.last(), u32::to_string))}
-                {pages::number(known(evoscore, score))}
+                {pages::number(known(score, |score| headline(run.spec.protocol, score)))}
             </tr>
         }
     });
     let rows = rows.collect_view();
+    let metric = if run.spec.protocol == Protocol::Issue { "#Resolved" } else { "#EvoScore" };
     let choices = match others {
         [] => view! { <Empty title="Nothing to compare yet"><p>"No other public trial has played this task."</p></Empty> }.into_any(),
         _ => view! {
             <Scroll label="Trials">
                 <table>
-                    {head(["Run", "#Replicate", "#Passing", "#EvoScore"])}
+                    {head(["Run", "#Replicate", "#Passing", metric])}
                     <tbody>{rows}</tbody>
                 </table>
             </Scroll>

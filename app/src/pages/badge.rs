@@ -1,18 +1,27 @@
 //! A run's score as a small image, for a README.
 
-use domain::{Run, Summary};
+use domain::{Protocol, Provenance, Run, Summary};
 
 use super::progress::coverage;
 use crate::{chart::escape, format};
 
 pub fn svg(run: &Run, summary: &Summary, gamma: f64) -> String {
-    let at = if gamma == 1.0 { String::new() } else { format!(" at γ = {gamma}") };
-    let label = format!("{} EvoScore{at}", run.spec.suite);
+    let protocol = run.spec.protocol;
+    let (note, colour) = match (run.spec.provenance, protocol) {
+        (Provenance::Uploaded, _) => (", uploaded patches".into(), "#586272"),
+        (_, Protocol::Evolution) if gamma != 1.0 => (format!(" at γ = {gamma}"), "#1d5fc2"),
+        _ => (String::new(), "#1d5fc2"),
+    };
+    let label = format!("{} {}{note}", run.spec.suite, format::metric(protocol));
     // A score of part of a suite would pass for the whole.
     let (value, colour) = match summary.version.and(summary.estimate(gamma)) {
         Some(score) => {
-            let margin = score.margin.map(|margin| format!(" ± {margin:.2}"));
-            (format::score(score.mean) + &margin.unwrap_or_default(), "#1d5fc2")
+            let margin = format::margin(protocol, score, summary.tasks.len());
+            let margin = margin.map(|margin| match margin.strip_prefix('±') {
+                Some(half) => format!(" ± {half}"),
+                None => format!(" ({margin})"),
+            });
+            (format::headline(protocol, score.mean) + &margin.unwrap_or_default(), colour)
         }
         None => (format!("unranked, {} trials", coverage(summary.coverage)), "#586272"),
     };

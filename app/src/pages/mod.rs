@@ -3,6 +3,7 @@
 pub mod account;
 pub mod badge;
 mod controls;
+pub(crate) mod issues;
 pub mod methods;
 mod progress;
 pub mod queue;
@@ -13,7 +14,7 @@ pub mod task;
 pub mod tasks;
 pub mod usage;
 
-use domain::{Board, Brief, Digest, GAMMA_RANGE, Group, Suite};
+use domain::{Board, Brief, Digest, GAMMA_RANGE, Group, Protocol, Suite};
 use leptos::prelude::*;
 
 use crate::{
@@ -64,7 +65,10 @@ pub fn live(id: &'static str, content: impl IntoView) -> AnyView {
 }
 
 /// For the pages that have no slider.
-fn gamma_form(choice: &Choice) -> AnyView {
+fn gamma_form(protocol: Protocol, choice: &Choice) -> AnyView {
+    if protocol == Protocol::Issue {
+        return ().into_any();
+    }
     let setup = (!choice.setup.is_empty()).then(|| choice.setup.clone());
     view! {
         <form class="cluster">
@@ -81,7 +85,7 @@ fn gamma_form(choice: &Choice) -> AnyView {
 }
 
 /// A table's head. A name that starts with `#` heads a column of numbers.
-pub(crate) fn head<const N: usize>(names: [&'static str; N]) -> AnyView {
+pub(crate) fn head(names: impl IntoIterator<Item = &'static str>) -> AnyView {
     let cell = |name: &'static str| {
         let class = name.starts_with('#').then_some("number");
         view! { <th scope="col" class=class>{name.trim_start_matches('#')}</th> }

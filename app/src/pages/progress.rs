@@ -1,6 +1,6 @@
 //! Runs that are not whole: how far they are, and what holds them up.
 
-use domain::{Coverage, Entrant, Run, RunState};
+use domain::{Coverage, Entrant, Protocol, Run, RunState};
 use leptos::prelude::*;
 
 use super::{head, number};
@@ -83,25 +83,28 @@ pub fn open_runs(runs: &[&Entrant], waiting: Option<&str>) -> Option<AnyView> {
     })
 }
 
-pub fn ended_runs(runs: &[&Entrant], gamma: f64) -> Option<AnyView> {
+pub fn ended_runs(runs: &[&Entrant], protocol: Protocol, gamma: f64) -> Option<AnyView> {
     let row = |Entrant { run, summary }: &&Entrant| {
         view! {
             <tr>
                 <th scope="row"><a href=at_gamma(&paths::run(&run.id), gamma)>{run.spec.name.clone()}</a></th>
                 {number(coverage(summary.coverage))}
-                {number(known(summary.metrics(gamma).evoscore, format::score))}
+                {number(known(summary.metrics(gamma).headline(), |value| format::headline(protocol, value)))}
                 <td>{why_unranked(run, summary.coverage)}</td>
             </tr>
         }
     };
     let rows = runs.iter().rev().map(row).collect_view();
-    let about =
-        format!("Their scores, at γ = {gamma}, cover part of the suite and compare with no other.");
+    let (at, so_far) = match protocol {
+        Protocol::Evolution => (format!(", at γ = {gamma},"), "#EvoScore so far"),
+        Protocol::Issue => (String::new(), "#Resolved so far"),
+    };
+    let about = format!("Their scores{at} cover part of the suite and compare with no other.");
     (!runs.is_empty()).then(|| {
         view! {
             <Section id="unranked" title="Not ranked" about>
                 <Scroll label="Runs that do not rank">
-                    <table>{head(["Run", "#Trials scored", "#EvoScore so far", "Why"])}<tbody>{rows}</tbody></table>
+                    <table>{head(["Run", "#Trials scored", so_far, "Why"])}<tbody>{rows}</tbody></table>
                 </Scroll>
             </Section>
         }

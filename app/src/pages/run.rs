@@ -1,12 +1,15 @@
 //! One run: its scores, its trials and how it was set up.
 
 use domain::{
-    Ending, Endpoint, Flag, Group, Origin, Outcome, Run, RunState, Share, Summary, Trial,
-    TrialState, User, best_first, host,
+    Ending, Endpoint, Flag, Group, Origin, Outcome, Protocol, Provenance, Run, RunState, Share,
+    Stop, Summary, Trial, TrialState, User, best_first, host,
 };
 use leptos::prelude::*;
 
-use super::{account::sharing, gamma_form, head, live, number, progress, suite::settings};
+use super::{
+    account::sharing, gamma_form, head, issues::ending_name, live, number, progress,
+    suite::settings,
+};
 use crate::{
     board::Choice,
     chart::{self, Curve, Figure, Measure, Paint, Subject},
@@ -33,12 +36,16 @@ impl RunPage {
 
     pub fn meta(&self) -> Meta {
         let Self { run, summary, choice, .. } = self;
-        let description = format!(
-            "EvoScore {} at γ = {}, with {} trials scored.",
-            known(summary.metrics(choice.gamma.0).evoscore, format::score),
-            choice.gamma.0,
-            progress::coverage(summary.coverage),
-        );
+        let (protocol, gamma) = (run.spec.protocol, choice.gamma.0);
+        let score =
+            known(summary.metrics(gamma).headline(), |value| format::headline(protocol, value));
+        let at = if protocol == Protocol::Evolution {
+            format!(" at γ = {gamma}")
+        } else {
+            String::new()
+        };
+        let (metric, scored) = (format::metric(protocol), progress::coverage(summary.coverage));
+        let description = format!("{metric} {score}{at}, with {scored} trials scored.");
         let title = format!("{} on {}", run.spec.name, run.spec.suite);
         Meta { refresh: run.state.is_open(), ..Meta::new(title, description) }
     }
@@ -49,13 +56,13 @@ impl RunPage {
         let board = Choice { setup: group.map(Group::key).unwrap_or_default(), ..choice.clone() };
         let crumbs = vec![(run.spec.suite.clone(), board.at(&paths::suite(&run.spec.suite)))];
         let actions = view! {
-            {gamma_form(choice)}
+            {gamma_form(run.spec.protocol, choice)}
             <a class="button" href=paths::search(&run.id)>"Search steps"</a>
             <a class="button" href=format!("/compare?a={}", run.id)>"Compare"</a>
             <a class="button" download=format!("{}.json", run.id) href=choice.at(&format!("/api/v1/runs/{}", run.id))>"JSON"</a>
         };
         let why = progress::why_unranked(run, summary.coverage);
-        let origin = Origin::of(run);
+        let (origin, uploaded) = (Origin::of(run), run.spec.provenance == Provenance::Uploaded);
         let decisions = self.owner.as_ref().map(|(user, _)| sharing::decisions(run, user));
         let links =
             self.owner.as_ref().map(|(_, shares)| sharing::links(run, &self.trials, shares));
@@ -73,9 +80,11 @@ impl RunPage {
                 let tone = if matches!(run.state, RunState::Paused(_)) { Tone::Warn } else { Tone::Plain };
                 notice(tone, format!("{why}. It has no rank, and its figures cover only the trials that are scored."))
             })}
+            {uploaded.then(|| notice(Tone::Plain, "These patches were made elsewhere and only graded here, so they take no rank."))}
             {self.scores(group)}
         };
-        let chart = self.figure().view("run", format!("{}/chart.svg", paths::run(&run.id)), ());
+        let download = format!("{}/chart.svg", paths::run(&run.id));
+        let chart = self.figure().map(|figure| figure.view("run", download, ()));
         let setup = self.setup();
         view! {
             <Heading title=run.spec.name.clone() crumbs>{actions}</Heading>
@@ -90,7 +99,18 @@ impl RunPage {
         .into_any()
     }
 
-    pub fn figure(&self) -> Figure {
+    /// `None` for an issue run with no model, which takes no steps.
+    pub fn figure(&self) -> Option<Figure> {
+        let Self { run, summary, .. } = self;
+        if run.spec.protocol == Protocol::Evolution {
+            return Some(self.course());
+        }
+        let href = paths::run(&run.id) + "#trials";
+        let subject = Subject { name: run.spec.name.clone(), href, paint: Paint::Nth(0) };
+        run.spec.endpoint.as_ref().map(|_| chart::by_replies(&[(subject, &summary.turns)]))
+    }
+
+    fn course(&self) -> Figure {
         let rounds = self.run.spec.setup.rounds;
         let curve = |(at, trial): (usize, &Trial)| Curve {
             subject: Subject {
@@ -125,13 +145,17 @@ impl RunPage {
         let Self { run, summary, choice, .. } = self;
         let (metrics, spend) = (summary.metrics(choice.gamma.0), summary.spend());
         let share = |rate| known(rate, |rate| format::share(rate, summary.tasks.len()));
-        let interval = summary.estimate(choice.gamma.0).map(format::interval).unwrap_or_default();
+        let protocol = run.spec.protocol;
+        let interval =
+            metrics.headline().map(|_| format::interval(protocol, summary.bounds(choice.gamma.0)));
+        let score = known(metrics.headline(), |value| format::headline(protocol, value));
         let rows = group.map(|group| group.rows(choice.gamma.0)).unwrap_or_default();
         let rank =
             rows.iter().find(|(entrant, _)| entrant.run.id == run.id).and_then(|row| row.1.rank);
         let ranks = || rows.iter().filter_map(|(_, standing)| standing.rank);
         let among = match ranks().filter(|&other| Some(other) == rank).count() {
             0 if run.spec.agent.is_baseline() => "a baseline takes none".into(),
+            0 if run.spec.provenance == Provenance::Uploaded => "uploaded patches take none".into(),
             0 if summary.version.is_some() => "only public runs rank".into(),
             0 => "only whole runs rank".into(),
             1 => format!("of {}", ranks().count()),
@@ -139,12 +163,38 @@ impl RunPage {
         };
         let each = |text: Option<String>| text.map(|text| text + " per task").unwrap_or_default();
         let tokens = summary.usage.tokens.map(|tokens| tokens.total());
+        let own = match protocol {
+            Protocol::Evolution => [
+                stat(
+                    "Zero regression",
+                    share(metrics.zero_regression),
+                    share(metrics.zero_regression_by_count) + " by count",
+                ),
+                stat("Solved", share(metrics.solved), "every target test passes"),
+            ],
+            Protocol::Issue => {
+                let stopped = summary
+                    .turns
+                    .endings
+                    .iter()
+                    .filter(|(ending, _)| *ending != Ending::Turn(Stop::Submitted));
+                let stopped =
+                    stopped.map(|&(ending, count)| format!("{count} {}", ending_name(ending)));
+                [
+                    stat(
+                        "Submitted",
+                        share(metrics.resolved.map(|_| summary.turns.submitted())),
+                        Vec::from_iter(stopped).join(", "),
+                    ),
+                    stat("Replies", known(spend.replies, format::replies), "per task"),
+                ]
+            }
+        };
         view! {
             <dl class="card padded stats">
-                {stat("EvoScore", known(metrics.evoscore, format::score), interval)}
+                {stat(format::metric(protocol), score, interval.unwrap_or_default())}
                 {stat("Rank", known(rank, |rank| rank.to_string()), among)}
-                {stat("Zero regression", share(metrics.zero_regression), share(metrics.zero_regression_by_count) + " by count")}
-                {stat("Solved", share(metrics.solved), "every target test passes")}
+                {own}
                 {stat("Cost", known(summary.usage.cost, format::dollars), each(spend.cost.map(format::dollars)))}
                 {stat("Tokens", known(tokens, format::compact), each(spend.tokens.map(|n| format::compact(n as u64))))}
                 {stat("Time", format::duration(summary.ms), each(spend.ms.map(|ms| format::duration(ms as u64))))}
@@ -154,7 +204,7 @@ impl RunPage {
     }
 
     fn trials(&self) -> AnyView {
-        let rounds = self.run.spec.setup.rounds;
+        let spec = &self.run.spec;
         let row = |trial: &Trial| {
             let (progress, href) = (&trial.progress, paths::trial(&trial.id));
             let passing =
@@ -170,18 +220,31 @@ impl RunPage {
                 }
                 None => known(progress.regressions.first(), |_| "0".into()).into_any(),
             };
-            view! {
-                <tr id=(trial.replicate == 1).then(|| format!("task-{}", paths::encode(&trial.task)))>
-                    <th scope="row"><a href=href>{self.label(trial)}</a></th>
-                    <td>{outcome(trial, self.run.state.is_open())}</td>
-                    {number(known(trial.metrics(&self.run.spec, self.choice.gamma.0).evoscore, format::score))}
-                    <td>{sparkline(trial, rounds)}</td>
+            let own = match spec.protocol {
+                Protocol::Evolution => view! {
+                    {number(known(trial.metrics(spec, self.choice.gamma.0).evoscore, format::score))}
+                    <td>{sparkline(trial, spec.setup.rounds)}</td>
                     {number(passing)}
                     {number(progress.rounds_played().to_string())}
                     <td class="number">{regressions}</td>
                     {number(format::count(trial.steps.into()))}
-                    {number(known(trial.usage.tokens, |tokens| format::compact(tokens.total())))}
-                    {number(known(trial.usage.cost, format::dollars))}
+                }
+                .into_any(),
+                Protocol::Issue => view! {
+                    <td>{known(trial.ending(), ending_name)}</td>
+                    {number(passing)}
+                    {number(known(spec.endpoint.as_ref(), |_| format::count(trial.usage.requests)))}
+                }
+                .into_any(),
+            };
+            let usage = Some(trial.usage).filter(|_| spec.provenance == Provenance::Measured);
+            view! {
+                <tr id=(trial.replicate == 1).then(|| format!("task-{}", paths::encode(&trial.task)))>
+                    <th scope="row"><a href=href>{self.label(trial)}</a></th>
+                    <td>{outcome(&self.run, trial)}</td>
+                    {own}
+                    {number(known(usage.and_then(|usage| usage.tokens), |tokens| format::compact(tokens.total())))}
+                    {number(known(usage.and_then(|usage| usage.cost), format::dollars))}
                     {number(format::duration(trial.ms))}
                 </tr>
             }
@@ -189,11 +252,18 @@ impl RunPage {
         let mut trials = Vec::from_iter(&self.trials);
         trials.sort_by_key(|trial| (&trial.task, trial.replicate));
         let rows = trials.into_iter().map(row).collect_view();
+        let own: &[_] = match spec.protocol {
+            Protocol::Evolution => {
+                &["#EvoScore", "By round", "#Tests passing", "#Rounds", "#Regressions", "#Steps"]
+            }
+            Protocol::Issue => &["The agent", "#Tests passing", "#Replies"],
+        };
+        let columns = head([&["Task", "Outcome"], own, &["#Tokens", "#Cost", "#Time"]].concat());
         view! {
             <Section id="trials" title="Trials">
                 <Scroll label="Trials">
                     <table class="trials">
-                        {head(["Task", "Outcome", "#EvoScore", "By round", "#Tests passing", "#Rounds", "#Regressions", "#Steps", "#Tokens", "#Cost", "#Time"])}
+                        {columns}
                         <tbody>{rows}</tbody>
                     </table>
                 </Scroll>
@@ -206,7 +276,10 @@ impl RunPage {
         let flags =
             self.trials.iter().flat_map(|trial| trial.flags.iter().map(move |flag| (trial, flag)));
         let rows = Vec::from_iter(flags.map(|(trial, Flag { round, kind, path })| {
-            let place = format!("{}, round {round}", self.label(trial));
+            let place = match self.run.spec.protocol {
+                Protocol::Evolution => format!("{}, round {round}", self.label(trial)),
+                Protocol::Issue => self.label(trial),
+            };
             view! {
                 <tr>
                     <th scope="row"><a href=paths::round(&trial.id, *round)>{place}</a></th>
@@ -271,6 +344,9 @@ impl RunPage {
             ("Replicates", Some(run.spec.replicates.to_string())),
         ];
         let facts = facts.into_iter().filter_map(|(name, value)| Some(fact(name, value?)));
+        let settings = settings(&run.spec.setup).into_iter();
+        let settings = settings
+            .filter(|(name, _)| run.spec.protocol == Protocol::Evolution || *name != "Rounds");
         let badge = choice.at(&format!("{}/badge.svg", paths::run(&run.id)));
         view! {
             <div class="card padded stack">
@@ -278,19 +354,25 @@ impl RunPage {
                     {facts.collect_view()}
                     {fact("Badge", view! { <a href=badge.clone()><img src=badge.clone() alt="The run's score as a badge" height="20" /></a> })}
                 </dl>
-                <dl class="facts paired">{settings(&run.spec.setup).map(|(name, value)| fact(name, value))}</dl>
+                <dl class="facts paired">{settings.map(|(name, value)| fact(name, value)).collect_view()}</dl>
             </div>
         }
         .into_any()
     }
 }
 
-pub(crate) fn outcome(trial: &Trial, open: bool) -> AnyView {
+pub(crate) fn outcome(run: &Run, trial: &Trial) -> AnyView {
+    let (open, issue) = (run.state.is_open(), run.spec.protocol == Protocol::Issue);
     match &trial.state {
         TrialState::Queued => tag(Tone::Plain, if open { "queued" } else { "not finished" }),
         TrialState::Running => match trial.progress.passing.len() {
             0 => tag(Tone::Info, "preparing"),
+            _ if issue => tag(Tone::Info, "working"),
             round => tag(Tone::Info, format!("in round {round}")),
+        },
+        TrialState::Ended(Outcome::Scored { .. }) if issue => match trial.progress.is_solved() {
+            true => tag(Tone::Good, "resolved"),
+            false => tag(Tone::Plain, "not resolved"),
         },
         TrialState::Ended(Outcome::Scored { reason }) => match reason {
             Ending::Solved => tag(Tone::Good, "solved"),

@@ -1,9 +1,9 @@
 //! A suite's leaderboard.
 
-use domain::{Brief, Group, Setup};
+use domain::{Agent, Brief, Group, Protocol, Setup};
 use leptos::prelude::*;
 
-use super::{Contest, live, progress, reported};
+use super::{Contest, issues, live, progress, reported};
 use crate::{
     board::{Choice, Leaderboard, Sheet},
     chart::Palette,
@@ -17,8 +17,12 @@ pub fn meta(contest: &Contest, choice: &Choice) -> Meta {
     let runs = contest.group(choice).map_or(0, |group| group.entrants.len());
     let (name, tasks) = (&contest.suite.name, contest.suite.tasks.len());
     let (runs, tasks) = (plural(runs, "run"), plural(tasks, "task"));
-    let description = format!("How coding agents keep a codebase working: {runs} on {tasks}.");
-    let refresh = contest.board.unranked.iter().any(|entrant| entrant.run.state.is_open());
+    let work = match contest.suite.protocol {
+        Protocol::Evolution => "keep a codebase working",
+        Protocol::Issue => "fix real issues",
+    };
+    let description = format!("How coding agents {work}: {runs} on {tasks}.");
+    let refresh = contest.board.apart().any(|entrant| entrant.run.state.is_open());
     Meta { refresh, ..Meta::new(format!("{name} leaderboard"), description) }
 }
 
@@ -39,7 +43,7 @@ pub fn page(
             view! { {setups(contest, group, choice)} <Leaderboard sheet choice=choice.clone() /> }
                 .into_any()
         }
-        None => no_runs(&suite.name, !open.is_empty()),
+        None => no_runs(&suite.name, suite.protocol, !open.is_empty()),
     };
     let tabs = (suites.len() > 1).then(|| {
         let tab = |name: &String| tab(name.clone(), paths::suite(name), *name == suite.name);
@@ -52,7 +56,18 @@ pub fn page(
         None => (suite.tasks.len() - rejected.count(), suite.setup),
     };
     let tasks = view! { <a href=format!("{}/tasks", paths::suite(&suite.name))>{plural(tasks, "task")}</a> };
-    let rest = format!(" · {} · {}", plural(setup.rounds as usize, "round"), suite.protocol);
+    let (length, breakdown, reported) = match suite.protocol {
+        Protocol::Evolution => {
+            (plural(setup.rounds as usize, "round"), None, reported::section(&mut palette))
+        }
+        Protocol::Issue => (
+            format!("at most {} each", plural(setup.budget.steps as usize, "step")),
+            contest.group(choice).map(|group| issues::breakdown(contest, group, choice)),
+            reported::swe_agent::section(),
+        ),
+    };
+    let rest = format!(" · {length} · {}", suite.protocol);
+    let ended = progress::ended_runs(&ended, suite.protocol, choice.gamma.0);
     let heading = view! {
         <Heading title=suite.name.clone() about=suite.description.clone()>
             <p>{tasks} {rest}</p>
@@ -63,7 +78,7 @@ pub fn page(
         {live("heading", heading)}
         {live("progress", progress::open_runs(&open, waiting))}
         {live("board", standings)}
-        {live("others", (progress::ended_runs(&ended, choice.gamma.0), reported::section(&mut palette)))}
+        {live("others", (breakdown, ended, issues::uploaded(&board.uploaded), reported))}
     }
     .into_any()
 }
@@ -81,16 +96,17 @@ pub fn welcome() -> AnyView {
     .into_any()
 }
 
-fn no_runs(suite: &str, coming: bool) -> AnyView {
+fn no_runs(suite: &str, protocol: Protocol, coming: bool) -> AnyView {
     if coming {
         return view! {
             <Empty title="The first results are on their way">
-                <p>"A task's first trial also builds its environment. Open a run to watch its rounds."</p>
+                <p>"A task's first trial also builds its environment. Open a run to watch its trials."</p>
             </Empty>
         }
         .into_any();
     }
-    let command = format!("longhaul run --suite {suite} --agent history --public");
+    let agent = if Agent::History.plays(protocol) { Agent::History } else { Agent::Oracle };
+    let command = format!("longhaul run --suite {suite} --agent {agent} --public");
     view! {
         <Empty title="No public run covers this suite yet">
             <p>"Runs are private until they are published. This baseline needs no API key:"</p>

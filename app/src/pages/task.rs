@@ -1,6 +1,6 @@
 //! One task: whether it is stable, and whether it separates models.
 
-use domain::{Check, Frozen, Score, Source, Spread, Task, best_first, evoscores, host};
+use domain::{Check, Frozen, Protocol, Score, Source, Spread, Task, best_first, evoscores, host};
 use leptos::prelude::*;
 
 use super::{
@@ -21,7 +21,9 @@ pub fn page(
     choice: &Choice,
     id: &str,
     definition: Option<(&Task, Option<Check>)>,
+    issue: Option<String>,
 ) -> AnyView {
+    let protocol = contest.suite.protocol;
     let suite = paths::suite(&contest.suite.name);
     let crumbs = vec![
         (contest.suite.name.clone(), choice.scores().at(&suite)),
@@ -38,21 +40,40 @@ pub fn page(
     };
     let spread = contest.group(choice).and_then(|group| group.spread(id, choice.gamma.0));
     let rows = results(contest, choice, id).into_iter().map(|(subject, score)| {
-        let metrics = score.metrics(domain::Protocol::Evolution, choice.gamma.0);
+        let metrics = score.metrics(protocol, choice.gamma.0);
+        let cells = match protocol {
+            Protocol::Evolution => vec![
+                known(metrics.evoscore, format::score),
+                known(score.curve.last().copied(), format::score),
+                known(metrics.zero_regression, whether),
+                known(metrics.solved, whether),
+            ],
+            Protocol::Issue => vec![known(metrics.resolved, whether)],
+        };
         view! {
             <tr>
                 <th scope="row">{subject.paint.swatch()} <a href=subject.href>{subject.name}</a></th>
-                {number(known(metrics.evoscore, format::score))}
-                {number(known(score.curve.last().copied(), format::score))}
-                {number(known(metrics.zero_regression, whether))}
-                {number(known(metrics.solved, whether))}
+                {cells.into_iter().map(number).collect_view()}
             </tr>
         }
     });
     let rows = Vec::from_iter(rows);
     let download =
         choice.scores().at(&format!("{}/chart.svg", paths::task(&contest.suite.name, id)));
-    let chart = figure(contest, choice, id).view("task", download, ());
+    let chart = figure(contest, choice, id).map(|figure| figure.view("task", download, ()));
+    let columns = match protocol {
+        Protocol::Evolution => {
+            head(["Run", "#EvoScore", "#Final change", "#No regression", "#Solved"])
+        }
+        Protocol::Issue => head(["Run", "#Resolved"]),
+    };
+    let issue = issue.map(|text| {
+        view! {
+            <Section id="issue" title="The issue" about="All that the agent is told of the task.">
+                <pre class="card issue">{text}</pre>
+            </Section>
+        }
+    });
     let runs = (!rows.is_empty()).then(|| {
         view! {
             <Section id="runs" title="Runs on this task" about="Each leads to its trial.">
@@ -60,7 +81,7 @@ pub fn page(
                     {chart}
                     <Scroll label="Runs on this task">
                         <table>
-                            {head(["Run", "#EvoScore", "#Final change", "#No regression", "#Solved"])}
+                            {columns}
                             <tbody>{rows}</tbody>
                         </table>
                     </Scroll>
@@ -68,23 +89,26 @@ pub fn page(
             </Section>
         }
     });
-    let form = gamma_form(choice);
+    let form = gamma_form(protocol, choice);
     view! {
         <Heading title=id crumbs about>{form}</Heading>
+        {issue}
         <div class="side-by-side level">
             <div class="card padded stack">{check}</div>
-            <div class="card padded stack">{separates(spread)}</div>
+            <div class="card padded stack">{separates(protocol, spread)}</div>
         </div>
         {runs}
     }
     .into_any()
 }
 
-pub fn figure(contest: &Contest, choice: &Choice, id: &str) -> Figure {
+/// An issue has no rounds to draw.
+pub fn figure(contest: &Contest, choice: &Choice, id: &str) -> Option<Figure> {
     let curve = |(subject, score): (_, &Score)| Curve { subject, values: score.curve.clone() };
     let curves = Vec::from_iter(results(contest, choice, id).into_iter().map(curve));
     let rounds = contest.group(choice).map_or(0, |group| group.setup.rounds);
-    chart::by_round(Measure::Change, "Run", &curves, rounds)
+    (contest.suite.protocol == Protocol::Evolution)
+        .then(|| chart::by_round(Measure::Change, "Run", &curves, rounds))
 }
 
 /// The ranked runs' scores on the task, best first.
@@ -118,14 +142,9 @@ fn origin(source: &Source) -> String {
         }
         Source::Dataset { repository, .. } => repository.clone(),
         Source::Git { git, base, oracle } => {
-            // The rest of an address may hold a password, or a path on the operator's machine.
-            let name = git
-                .split('?')
-                .next()
-                .and_then(|git| git.trim_end_matches('/').rsplit(['/', '@']).next());
             let place =
                 if git.contains("://") { format!(" at {}", host(git)) } else { String::new() };
-            format!("{}{place}, from {base:.12} to {oracle:.12}", name.unwrap_or_default())
+            format!("{}{place}, from {base:.12} to {oracle:.12}", source.repository())
         }
     }
 }
@@ -146,7 +165,7 @@ fn checked(task: &Task, frozen: &Frozen) -> AnyView {
         <dl class="facts">
             {fact("Target tests", format::count(target))}
             {fact("Gap", format!("{} fail on the base", format::count(target.saturating_sub(base))))}
-            {fact("Command", view! { <code>{task.test_command.join(" ")}</code> })}
+            {(!task.test_command.is_empty()).then(|| fact("Command", view! { <code>{task.test_command.join(" ")}</code> }))}
             {fact("Checked", format::time(frozen.checked))}
         </dl>
         {unstable}
@@ -154,10 +173,15 @@ fn checked(task: &Task, frozen: &Frozen) -> AnyView {
     .into_any()
 }
 
-fn separates(spread: Option<Spread>) -> AnyView {
+fn separates(protocol: Protocol, spread: Option<Spread>) -> AnyView {
+    let wide = if protocol == Protocol::Issue {
+        format::percent(Spread::WIDE)
+    } else {
+        Spread::WIDE.to_string()
+    };
     let verdict = match spread.and_then(|spread| spread.separates()) {
-        Some(true) => format!("The best model and the worst are at least {} apart.", Spread::WIDE),
-        Some(false) => format!("All models score within {} of each other.", Spread::WIDE),
+        Some(true) => format!("The best model and the worst are at least {wide} apart."),
+        Some(false) => format!("All models score within {wide} of each other."),
         None => "This is known once two models have ranked runs. Baselines do not count.".into(),
     };
     let agreement = spread.and_then(|spread| spread.agreement);
@@ -167,7 +191,7 @@ fn separates(spread: Option<Spread>) -> AnyView {
         <p>{verdict}</p>
         <dl class="facts">
             {fact("Models", spread.map_or(0, |spread| spread.models))}
-            {fact("Their scores", known(spread, range))}
+            {fact("Their scores", known(spread, |spread| range(protocol, spread)))}
             {fact("Agreement", agreement)}
         </dl>
     }

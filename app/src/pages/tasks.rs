@@ -1,7 +1,10 @@
 //! Every run against every task, and the state of each task.
 
-use domain::{Brief, Entrant, Group, Spread, Task, best_first, evoscore};
+use std::{collections::HashSet, num::NonZeroUsize};
+
+use domain::{Brief, Entrant, Group, Protocol, Spread, Task, best_first, evoscore};
 use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::{Contest, gamma_form, head, number};
 use crate::{
@@ -11,13 +14,48 @@ use crate::{
     paths,
 };
 
-/// Runs to a page of the matrix.
-pub const PAGE: usize = 50;
+/// Runs and tasks to a page of the matrix.
+pub const RUNS: usize = 50;
+const TASKS: usize = 100;
 
-/// `page` counts from 1.
-pub fn page(contest: &Contest, choice: &Choice, page: usize) -> AnyView {
+/// The part of the matrix that is shown. Pages count from 1.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Slice {
+    /// The page of runs.
+    pub page: Option<NonZeroUsize>,
+    /// The page of tasks.
+    pub tasks: Option<NonZeroUsize>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub repository: String,
+}
+
+impl Slice {
+    /// The tasks on all its pages. `None` if there is no such page.
+    pub fn tasks<'a>(&self, contest: &'a Contest, choice: &Choice) -> Option<Vec<&'a String>> {
+        let all = easiest_first(contest, choice, &self.repository);
+        let runs = contest.group(choice).map_or(1, |group| group.entrants.len());
+        (index(self.page) < runs.div_ceil(RUNS) && index(self.tasks) < all.len().div_ceil(TASKS))
+            .then_some(all)
+    }
+
+    pub fn href(&self, suite: &str, choice: &Choice) -> String {
+        let path = choice.scores().at(&format!("{}/tasks", paths::suite(suite)));
+        let query = serde_urlencoded::to_string(self).expect("every field is a plain value");
+        format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })
+    }
+}
+
+fn index(page: Option<NonZeroUsize>) -> usize {
+    page.map_or(0, |page| page.get() - 1)
+}
+
+/// `all` is from [`Slice::tasks`].
+pub fn page(contest: &Contest, choice: &Choice, slice: &Slice, all: &[&String]) -> AnyView {
     let Contest { suite, checks, .. } = contest;
     let group = contest.group(choice);
+    let protocol = suite.protocol;
+    let shown = all.chunks(TASKS).nth(index(slice.tasks)).unwrap_or_default();
     let row = |(task, check): (&Task, &Option<Brief>)| {
         let (counts, health) = match check {
             Some(Brief::Ready { target, base_passing, unstable, .. }) => (
@@ -34,20 +72,29 @@ pub fn page(contest: &Contest, choice: &Choice, page: usize) -> AnyView {
                 <th scope="row"><a href=href>{task.id.clone()}</a></th>
                 {[0, 1].map(|at| number(known(counts, |counts| format::count(counts[at].into()))))}
                 <td>{health}</td>
-                {number(known(spread, range))}
+                {number(known(spread, |spread| range(protocol, spread)))}
                 {number(known(spread.and_then(|spread| spread.agreement), format::score))}
                 <td>{separation(spread)}</td>
             </tr>
         }
     };
-    let rows = suite.tasks.iter().zip(checks).map(row).collect_view();
+    let listed = suite.tasks.iter().zip(checks).filter(|(task, _)| shown.contains(&&task.id));
+    let rows = listed.map(row).collect_view();
+    let pages = pager("Tasks", all.len(), TASKS, slice.tasks, |tasks| {
+        Slice { tasks, ..slice.clone() }.href(&suite.name, choice)
+    });
+    let title = match &*slice.repository {
+        "" => "Tasks".into(),
+        name => format!("Tasks from {name}"),
+    };
     let crumbs = vec![(suite.name.clone(), choice.scores().at(&paths::suite(&suite.name)))];
-    let form = gamma_form(choice);
+    let form = gamma_form(protocol, choice);
     let about = "The gap is the target tests that fail on the base. Agreement is the correlation of a \
         model's score on a task with its score on the others.";
     view! {
-        <Heading title="Tasks" crumbs>{form}</Heading>
-        {group.map(|group| matrix(contest, group, choice, page))}
+        <Heading title crumbs>{form}</Heading>
+        {pages}
+        {group.map(|group| matrix(contest, group, choice, slice, shown))}
         <Section id="tasks" title="Is each task sound?" about>
             <Scroll label="Tasks">
                 <table>
@@ -58,6 +105,45 @@ pub fn page(contest: &Contest, choice: &Choice, page: usize) -> AnyView {
         </Section>
     }
     .into_any()
+}
+
+/// The suite's tasks, and those that only the group's older version has.
+fn easiest_first<'a>(contest: &'a Contest, choice: &Choice, repository: &str) -> Vec<&'a String> {
+    let (group, whole) = (contest.group(choice), repository.is_empty());
+    let own =
+        contest.suite.tasks.iter().filter(|task| whole || task.source.repository() == repository);
+    let played = group.filter(|_| whole).into_iter().flat_map(Group::tasks);
+    let mut seen = HashSet::new();
+    let all = Vec::from_iter(played.chain(own.map(|task| &task.id)).filter(|id| seen.insert(*id)));
+    let total = |task: &&String| -> f64 {
+        let entrants = group.into_iter().flat_map(|group| &group.entrants);
+        let scores = entrants.filter_map(|entrant| entrant.summary.tasks.get(*task));
+        scores.map(|score| evoscore(&score.curve, choice.gamma.0)).sum()
+    };
+    best_first(&Vec::from_iter(all.iter().map(total))).into_iter().map(|at| all[at]).collect()
+}
+
+fn pager(
+    what: &'static str,
+    all: usize,
+    size: usize,
+    current: Option<NonZeroUsize>,
+    href: impl Fn(Option<NonZeroUsize>) -> String,
+) -> Option<AnyView> {
+    let links = (0..all.div_ceil(size)).map(|at| {
+        let text = format!("{} to {}", at * size + 1, all.min((at + 1) * size));
+        let current = (at == index(current)).then_some("page");
+        view! { <a href=href(NonZeroUsize::new(at + 1)) aria-current=current>{text}</a> }
+    });
+    let (links, label) = (links.collect_view(), format!("Pages of {}", what.to_lowercase()));
+    (all > size).then(|| {
+        view! { <nav class="tabs" aria-label=label><span class="muted">{what}</span>{links}</nav> }.into_any()
+    })
+}
+
+/// The class of a cell that holds this score.
+pub fn heat(value: f64) -> String {
+    if value < -0.005 { "lost".into() } else { format!("heat-{:.0}", value.abs() * 5.0) }
 }
 
 pub fn stability(unstable: usize) -> AnyView {
@@ -75,33 +161,40 @@ pub fn separation(spread: Option<Spread>) -> AnyView {
     }
 }
 
-pub fn range(spread: Spread) -> String {
-    format!("{} to {}", format::score(spread.lowest), format::score(spread.highest))
+pub fn range(protocol: Protocol, spread: Spread) -> String {
+    format::range(protocol, (spread.lowest, spread.highest))
 }
 
-fn matrix(contest: &Contest, group: &Group, choice: &Choice, page: usize) -> AnyView {
+fn matrix(
+    contest: &Contest,
+    group: &Group,
+    choice: &Choice,
+    slice: &Slice,
+    tasks: &[&String],
+) -> AnyView {
     let (gamma, suite, mut palette) = (choice.gamma.0, &contest.suite.name, contest.palette());
-    let tasks = Vec::from_iter(group.tasks());
-    let total = |task: &&String| {
-        group.entrants.iter().map(|one| evoscore(&one.summary.tasks[*task].curve, gamma)).sum()
-    };
-    let easiest = best_first(&Vec::from_iter(tasks.iter().map(total)));
-    let tasks = Vec::from_iter(easiest.into_iter().map(|at| tasks[at]));
+    let protocol = contest.suite.protocol;
+    let played = |task: &&String| group.entrants[0].summary.tasks.contains_key(*task);
+    let tasks = Vec::from_iter(tasks.iter().copied().filter(played));
     let columns = tasks.iter().map(|&task| {
         let href = choice.scores().at(&paths::task(suite, task));
         view! { <th scope="col"><a href=href>{task.clone()}</a></th> }
     });
-    let rows = group.rows(gamma).into_iter().skip((page - 1) * PAGE).take(PAGE);
+    let rows = group.rows(gamma).into_iter().skip(index(slice.page) * RUNS).take(RUNS);
     let rows = rows.map(|(Entrant { run, summary }, standing)| {
         let cell = |&task: &&String| {
             let score = &summary.tasks[task];
             let value = evoscore(&score.curve, gamma);
-            let regressed = score.regression_free.last() != Some(&1.0);
-            let heat = if value < -0.005 { "lost".into() } else { format!("heat-{:.0}", value.abs() * 5.0) };
-            let (class, note) = if regressed { (heat + " regressed", ", regressed") } else { (heat, "") };
-            let value = format::score(value);
+            let regressed = protocol == Protocol::Evolution && score.regression_free.last() != Some(&1.0);
+            let (class, note) = if regressed { (heat(value) + " regressed", ", regressed") } else { (heat(value), "") };
+            let (mark, said) = match (protocol, value) {
+                (Protocol::Evolution, _) => (format::score(value), format::score(value)),
+                (Protocol::Issue, 0.0) => ("·".into(), "not resolved".into()),
+                (Protocol::Issue, 1.0) => ("✓".into(), "resolved".into()),
+                (Protocol::Issue, _) => (format::percent(value), format::percent(value) + " resolved"),
+            };
             let href = format!("{}/tasks/{}", paths::run(&run.id), paths::encode(task));
-            view! { <td><a class=class href=href title=format!("{task}: {value}{note}")>{value.clone()}</a></td> }
+            view! { <td><a class=class href=href title=format!("{task}: {said}{note}")>{mark}</a></td> }
         };
         view! {
             <tr>
@@ -109,26 +202,23 @@ fn matrix(contest: &Contest, group: &Group, choice: &Choice, page: usize) -> Any
                     {paint(run, &mut palette).swatch()}
                     <a href=at_gamma(&paths::run(&run.id), gamma)>{run.spec.name.clone()}</a>
                 </th>
-                {number(format::score(standing.score.mean))}
+                {number(format::headline(protocol, standing.score.mean))}
                 {tasks.iter().map(cell).collect_view()}
             </tr>
         }
     });
-    let pages = (1..=group.entrants.len().div_ceil(PAGE)).map(|number| {
-        let href = format!("?gamma={gamma}&setup={}&page={number}", group.key());
-        let last = (number * PAGE).min(group.entrants.len());
-        let runs = format!("{} to {last}", (number - 1) * PAGE + 1);
-        view! { <a href=href aria-current=(number == page).then_some("page")>{runs}</a> }
-    });
-    let pages = (group.entrants.len() > PAGE).then(|| {
-        view! { <nav class="tabs" aria-label="Pages of runs">{pages.collect_view()}</nav> }
+    let pages = pager("Runs", group.entrants.len(), RUNS, slice.page, |page| {
+        Slice { page, ..slice.clone() }.href(suite, choice)
     });
     let class = if tasks.len() > 12 { "matrix dense" } else { "matrix" };
     let (columns, rows) = (columns.collect_view(), rows.collect_view());
-    let about = format!(
-        "EvoScore at γ = {gamma}, easiest task first. A marked corner is a regression. Each cell \
-         opens its trial."
-    );
+    let key = match protocol {
+        Protocol::Evolution => {
+            format!("EvoScore at γ = {gamma}, easiest task first. A marked corner is a regression.")
+        }
+        Protocol::Issue => "A tick is a resolved issue, with the easiest first.".into(),
+    };
+    let about = key + " Each cell opens its trial.";
     view! {
         <Section id="matrix" title="Runs by task" about>
             <Scroll label="Runs by task">

@@ -58,7 +58,9 @@ impl TrialPage {
                 (Some(Tab::Steps), steps::panel(&record, &place, &page, whole_run))
             }
             Panel::Diff(page) => (Some(Tab::Diff), diff::panel(id, number, &place, page)),
-            Panel::Tests(results) => (Some(Tab::Tests), tests::panel(id, number, &place, results)),
+            Panel::Tests(results) => {
+                (Some(Tab::Tests), tests::panel(&record, number, &place, results))
+            }
             Panel::Test(evidence) => (None, tests::evidence(id, number, &place, evidence)),
         };
         // Steps arrive by their stream. The other panels change only at a checkpoint.

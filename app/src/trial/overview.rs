@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn state(Record { run, trial, .. }: &Record) -> AnyView {
-    outcome(trial, run.state.is_open())
+    outcome(run, trial)
 }
 
 /// Why the trial has no score, where that needs saying, and where its flags are.
@@ -39,6 +39,9 @@ pub(super) fn notices(Record { run, trial, .. }: &Record) -> AnyView {
 
 /// The figures, and beside them the curve with `round` marked.
 pub fn figures(record: &Record, round: Option<u32>) -> AnyView {
+    if record.is_issue() {
+        return stats(record);
+    }
     let Record { run, trial, .. } = record;
     let curve = course(&trial.id, &trial.progress, run.spec.setup.rounds, round);
     view! { <div class="overview">{stats(record)}<div class="drawing" inner_html=curve></div></div> }.into_any()
@@ -58,21 +61,45 @@ fn stats(record: &Record) -> AnyView {
         let requests = plural(usage.requests as usize, "request") + &retries;
         stat("Cost", known(usage.cost, dollars), format!("{tokens} tokens in {requests}"))
     });
+    let headline = match record.is_issue() {
+        true => {
+            let why = record.trial.ending().map(|ending| ending.to_string());
+            stat("Verdict", known(verdict(record), String::from), why.unwrap_or_default())
+        }
+        false => stat("EvoScore", known(evoscore(record), score), "at γ = 1"),
+    };
+    let broken = match regressed {
+        0 => "no regression".into(),
+        _ if record.is_issue() => "that passed at the base".into(),
+        rounds => format!("in {}", plural(rounds, "round")),
+    };
+    let rounds = (!record.is_issue()).then(|| {
+        stat(
+            "Rounds",
+            progress.rounds_played().to_string(),
+            format!("of {}", record.run.spec.setup.rounds),
+        )
+    });
     view! {
         <dl class="stats">
-            {stat("EvoScore", known(evoscore(record), score), "at γ = 1")}
+            {headline}
             {stat(
                 "Passing",
                 known(now, |now| format!("{now} / {}", progress.target)),
                 known(base, |base| format!("{base} at the base")),
             )}
-            {stat("Tests broken", count(regressions.into()), if regressed == 0 { "no regression".into() } else { format!("in {}", plural(regressed, "round")) })}
-            {stat("Rounds", progress.rounds_played().to_string(), format!("of {}", record.run.spec.setup.rounds))}
+            {stat("Tests broken", count(regressions.into()), broken)}
+            {rounds}
             {spend}
             {stat("Time", duration(*ms), plural(*steps as usize, "step"))}
         </dl>
     }
     .into_any()
+}
+
+fn verdict(Record { run, trial, .. }: &Record) -> Option<&'static str> {
+    let resolved = trial.metrics(&run.spec, 1.0).resolved?;
+    Some(if resolved == 1.0 { "Resolved" } else { "Not resolved" })
 }
 
 fn evoscore(Record { run, trial, .. }: &Record) -> Option<f64> {
@@ -82,15 +109,19 @@ fn evoscore(Record { run, trial, .. }: &Record) -> Option<f64> {
 /// What a link to the trial unfurls to.
 pub(super) fn meta(record: &Record) -> Meta {
     let progress = &record.trial.progress;
+    let after = match record.is_issue() {
+        true => String::new(),
+        false => format!(" after {}", plural(progress.rounds_played() as usize, "round")),
+    };
     let standing = match (progress.passing.first(), progress.passing.last()) {
         (Some(base), Some(now)) => format!(
-            "{now} of {} target tests pass after {}, from {base} at the base.",
+            "{now} of {} target tests pass{after}, from {base} at the base.",
             progress.target,
-            plural(progress.rounds_played() as usize, "round"),
         ),
         _ => "No tests have run yet.".into(),
     };
     let scored = evoscore(record).map(|value| format!("EvoScore {}. ", score(value)));
+    let scored = scored.or(verdict(record).map(|verdict| format!("{verdict}. ")));
     let title = format!("{} on {}", record.run.spec.name, record.title());
     Meta::new(title, scored.unwrap_or_default() + &standing)
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use domain::{Activity, Round, Run, Trial};
+use domain::{Activity, Protocol, Round, Run, Trial};
 
 /// All that is known of a trial, short of its steps, reports and files.
 #[derive(Clone, Debug)]
@@ -31,6 +31,14 @@ impl Record {
     /// Whether more steps may come, in one round or in any.
     pub fn is_live(&self, round: Option<u32>) -> bool {
         is_open(&self.run, &self.trial) && round.is_none_or(|round| round >= self.last_round())
+    }
+
+    pub fn is_issue(&self) -> bool {
+        self.run.spec.protocol == Protocol::Issue
+    }
+
+    pub fn round_name(&self, number: u32) -> String {
+        if self.is_issue() && number > 0 { "Fix".into() } else { round_name(number) }
     }
 
     pub fn title(&self) -> String {

@@ -5,7 +5,6 @@ use leptos::prelude::*;
 
 use super::{
     Place, Record, Tab,
-    record::round_name,
     step::{joined, marked, spend},
 };
 use crate::{
@@ -35,6 +34,11 @@ pub fn summary(record: &Record, round: &Round, brief: bool) -> AnyView {
             requirements(&plan.requirements, &Search::default()),
         )
     });
+    let failing = round.ci.as_ref().map(|ci| target.saturating_sub(ci.passing));
+    let failing = failing.filter(|&count| record.is_issue() && number > 0 && count > 0).map(|count| {
+        let (href, text) = (Place::tab(number, Tab::Tests).href(id), plural(count as usize, "target test"));
+        view! { <p class="notice bad">"Not resolved: " <a href=href>{text}</a> " did not pass."</p> }
+    });
     let tests = round.ci.as_ref().map(|ci| {
         let list = |tests: &[String], change: &str, open: bool| {
             let title = format!("{} {change}", plural(tests.len(), "test"));
@@ -45,17 +49,18 @@ pub fn summary(record: &Record, round: &Round, brief: bool) -> AnyView {
     });
     view! {
         <header class="cluster" id=format!("facts-{id}") data-live=activity.steps>
-            <h2>{round_name(number)}</h2>
+            <h2>{record.round_name(number)}</h2>
             <span class="muted">{facts}</span>
         </header>
-        {warnings(round)}
+        {warnings(round, record.is_issue())}
+        {failing}
         {plan}
         {tests}
     }
     .into_any()
 }
 
-fn warnings(Round { plan, edit, ci, .. }: &Round) -> Vec<AnyView> {
+fn warnings(Round { plan, edit, ci, .. }: &Round, issue: bool) -> Vec<AnyView> {
     let stops = [
         (Role::Architect, plan.as_ref().map(|plan| plan.stop)),
         (Role::Programmer, edit.as_ref().map(|edit| edit.stop)),
@@ -77,12 +82,8 @@ fn warnings(Round { plan, edit, ci, .. }: &Round) -> Vec<AnyView> {
         warnings.push(notice(Tone::Warn, format!("The diff marks {rest}.")));
     }
     warnings.extend(ci.as_ref().and_then(|ci| ci.broken).map(|broken| {
-        notice(
-            Tone::Bad,
-            format!(
-                "No test counts as passing, because {broken}. The round's changes are dropped."
-            ),
-        )
+        let then = if issue { "" } else { " The round's changes are dropped." };
+        notice(Tone::Bad, format!("No test counts as passing, because {broken}.{then}"))
     }));
     warnings
 }

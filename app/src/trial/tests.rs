@@ -6,7 +6,7 @@ use domain::{Ci, Report, Step, TestOutcome, TrialId};
 use leptos::prelude::*;
 
 use super::{
-    DiffPage, Place, diff,
+    DiffPage, Place, Record, diff,
     step::window,
     steps::{rows, select},
 };
@@ -29,8 +29,9 @@ pub struct Results {
 pub struct Evidence {
     pub test: String,
     pub outcome: Option<TestOutcome>,
-    /// For a broken round, what the runner printed.
     pub traceback: Option<String>,
+    /// The test left no traceback, and what the runner printed stands in for it.
+    pub is_log: bool,
     pub edits: Vec<Step>,
     pub more_edits: bool,
     pub diff: DiffPage,
@@ -46,11 +47,12 @@ fn outcome_tag(outcome: Option<TestOutcome>) -> AnyView {
 }
 
 pub(super) fn panel(
-    trial: &TrialId,
+    record: &Record,
     round: u32,
     place: &Place,
     results: Option<Results>,
 ) -> AnyView {
+    let trial = &record.trial.id;
     let Some(Results { ci, report, target }) = results else {
         return view! { <Empty title="No results"><p>"This round's tests have not run."</p></Empty> }
             .into_any();
@@ -61,14 +63,23 @@ pub(super) fn panel(
     tests.retain(|test| {
         search.matches(test) && place.outcome.is_none_or(|o| outcome(test) == Some(o))
     });
+    let passing = report.passing(&target);
     tests.sort_by_key(|test| {
-        (!broken.contains(test), !fixed.contains(test), outcome(test) == Some(TestOutcome::Passed))
+        // One failing target is why an issue is not resolved.
+        let decides = record.is_issue() && target.contains(*test) && !passing.contains(*test);
+        (
+            !broken.contains(test),
+            !decides,
+            !fixed.contains(test),
+            outcome(test) == Some(TestOutcome::Passed),
+        )
     });
     let from = place.from.unwrap_or(0).min(tests.len());
     let row = |test: &&String| {
         let change = match () {
             () if broken.contains(test) => Some(tag(Tone::Bad, "broken")),
             () if fixed.contains(test) => Some(tag(Tone::Good, "fixed")),
+            () if report.excused.contains(*test) => Some(tag(Tone::Good, "counts as passing")),
             () => (!target.contains(*test)).then(|| tag(Tone::Plain, "not a target")),
         };
         let link = view! { <a href=Place::test(round, test).href(trial)>{test.to_string()}</a> };
@@ -100,7 +111,7 @@ pub(super) fn panel(
 }
 
 pub(super) fn evidence(trial: &TrialId, round: u32, place: &Place, evidence: Evidence) -> AnyView {
-    let Evidence { test, outcome, traceback, edits, more_edits, diff } = evidence;
+    let Evidence { test, outcome, traceback, is_log, edits, more_edits, diff } = evidence;
     // The error is at the end.
     let traceback = traceback.map(|text| {
         let shown = window(&text, text.len().saturating_sub(TRACEBACK), usize::MAX);
@@ -111,8 +122,9 @@ pub(super) fn evidence(trial: &TrialId, round: u32, place: &Place, evidence: Evi
         });
         view! { <pre class="traceback">{lines.collect_view()}</pre> }
     });
+    let log = if traceback.is_some() { " This is the log of the whole test run." } else { "" };
     let silent =
-        traceback.is_none().then(|| view! { <p class="muted">"It left no traceback."</p> });
+        is_log.then(|| view! { <p class="muted">{format!("It left no traceback.{log}")}</p> });
     let all = Place::tab(round, super::Tab::Steps).href(trial);
     let more = more_edits
         .then(|| view! { <a class="more" href=all>"There are more among the round's steps"</a> });
@@ -129,8 +141,8 @@ pub(super) fn evidence(trial: &TrialId, round: u32, place: &Place, evidence: Evi
     view! {
         <section class="card padded stack" id="traceback">
             <h3 class="cluster"><code>{test}</code>{outcome_tag(outcome)}</h3>
-            {traceback}
             {silent}
+            {traceback}
             {jump}
         </section>
         <Section id="diff" title="Diff" about="Files that the traceback names come first.">{diff}</Section>

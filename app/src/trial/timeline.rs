@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{Record, record::round_name, step::spend};
+use super::{Record, step::spend};
 use crate::paths;
 
 pub(super) fn rounds(record: &Record, current: Option<u32>) -> AnyView {
@@ -24,7 +24,7 @@ pub(super) fn rounds(record: &Record, current: Option<u32>) -> AnyView {
                 aria-current=(current == Some(number)).then_some("page")
                 title=spend(&record.activity(number).usage)
             >
-                <span class="name">{round_name(number)}</span>
+                <span class="name">{record.round_name(number)}</span>
                 <span class="changes">
                     {flagged.then(|| view! { <span class="warn">"flag"</span> })}
                     {ci.map(|ci| (change("good", '+', &ci.fixed, " fixed"), change("bad", '−', &ci.regressed, " broken")))}
@@ -34,13 +34,18 @@ pub(super) fn rounds(record: &Record, current: Option<u32>) -> AnyView {
             </a>
         }
     };
+    let all = (!record.is_issue()).then(|| {
+        view! {
+                <a href=paths::trial(id) aria-current=current.is_none().then_some("page")>
+                    <span class="name">"All rounds"</span>
+                    <span></span>
+                    <span class="muted">"passing"</span>
+                </a>
+        }
+    });
     view! {
         <nav class="card timeline" aria-label="Rounds">
-            <a href=paths::trial(id) aria-current=current.is_none().then_some("page")>
-                <span class="name">"All rounds"</span>
-                <span></span>
-                <span class="muted">"passing"</span>
-            </a>
+            {all}
             {(0..=record.last_round()).map(item).collect_view()}
         </nav>
     }

@@ -16,6 +16,8 @@ pub struct Board {
     pub groups: Vec<Group>,
     /// Runs that are open, incomplete, or of chosen tasks only.
     pub unranked: Vec<Entrant>,
+    /// Patches that were made elsewhere, whatever they cover.
+    pub uploaded: Vec<Entrant>,
 }
 
 /// Whole runs of one suite version under one setup. Never empty.
@@ -44,13 +46,12 @@ impl Board {
     /// `version` and `setup` are the suite's own, as it is now.
     pub fn new(runs: Vec<(Run, Summary)>, version: Option<Digest>, setup: Setup) -> Self {
         let (mut groups, mut unranked) = (Vec::<Group>::new(), Vec::new());
-        for (run, summary) in runs {
-            let covered = match run.spec.provenance {
-                Provenance::Measured => summary.version,
-                Provenance::Uploaded => None,
-            };
-            let (setup, entrant) = (run.spec.setup, Entrant { run, summary });
-            let Some(version) = covered else {
+        let entrants = runs.into_iter().map(|(run, summary)| Entrant { run, summary });
+        let (measured, uploaded): (Vec<_>, _) =
+            entrants.partition(|entrant| entrant.run.spec.provenance == Provenance::Measured);
+        for entrant in measured {
+            let setup = entrant.run.spec.setup;
+            let Some(version) = entrant.summary.version else {
                 unranked.push(entrant);
                 continue;
             };
@@ -62,7 +63,12 @@ impl Board {
         groups.sort_by_key(|group| {
             Reverse((Some(group.version) == version, group.setup == setup, group.entrants.len()))
         });
-        Self { groups, unranked }
+        Self { groups, unranked, uploaded }
+    }
+
+    /// The runs that are in no group.
+    pub fn apart(&self) -> impl Iterator<Item = &Entrant> {
+        self.unranked.iter().chain(&self.uploaded)
     }
 }
 

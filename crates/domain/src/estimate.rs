@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Protocol;
+
 /// With fewer tasks no interval is given, and no run is said to beat another.
 pub const MIN_TASKS: usize = 5;
 
@@ -43,6 +45,26 @@ impl Estimate {
     pub fn bounds(self) -> Option<(f64, f64)> {
         self.margin.map(|margin| ((self.mean - margin).max(-1.0), (self.mean + margin).min(1.0)))
     }
+}
+
+impl Protocol {
+    /// The ends of the 95% interval of a run's headline score.
+    pub fn bounds(self, score: Estimate, tasks: usize) -> Option<(f64, f64)> {
+        match self {
+            Self::Evolution => score.bounds(),
+            Self::Issue => (tasks >= MIN_TASKS).then(|| wilson(score.mean, tasks as f64)),
+        }
+    }
+}
+
+/// Wilson's score interval. Student's would leave 0 to 1, and shrink to a point at either end.
+fn wilson(rate: f64, n: f64) -> (f64, f64) {
+    let z = critical_t(f64::INFINITY);
+    let pull = z * z / n;
+    let middle = (rate + pull / 2.0) / (1.0 + pull);
+    let margin = z * ((rate * (1.0 - rate) + pull / 4.0) / n).sqrt() / (1.0 + pull);
+    // Rounding must not put the rate outside its own interval.
+    ((middle - margin).min(rate).max(0.0), (middle + margin).max(rate).min(1.0))
 }
 
 /// The 97.5th percentile of Student's t, by its Cornish-Fisher series in 1/`freedom`.

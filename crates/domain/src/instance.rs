@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A row of a SWE-bench dataset. It is stored apart from its task, since it can be large.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instance {
     /// The text, which is all that the agent is told.
     pub statement: String,

@@ -23,6 +23,7 @@ mod suite;
 mod summary;
 mod tree;
 mod trial;
+mod turns;
 mod usage;
 mod view;
 
@@ -49,6 +50,7 @@ pub use suite::*;
 pub use summary::*;
 pub use tree::*;
 pub use trial::*;
+pub use turns::*;
 pub use usage::*;
 pub use view::*;
 

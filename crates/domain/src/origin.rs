@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Api, Endpoint, Run};
+use crate::{Api, Endpoint, Provenance, Run};
 
 /// Stands for the command line, and so is no user's name.
 pub const OPERATOR: &str = "operator";
@@ -64,7 +64,9 @@ impl Origin {
             submitter: spec.submitter.clone(),
             host: spec.endpoint.as_ref().map(|endpoint| host(&endpoint.url).into()),
             runs: *submitter_runs,
-            verified: spec.submitter.is_none() || endpoints.all(|one| Provider::of(one).is_some()),
+            // A file of patches can name any model.
+            verified: spec.provenance == Provenance::Measured
+                && (spec.submitter.is_none() || endpoints.all(|one| Provider::of(one).is_some())),
         }
     }
 

@@ -100,6 +100,17 @@ pub enum Source {
 }
 
 impl Source {
+    /// The project's name. The rest of a Git address may hold a password, or the operator's path.
+    pub fn repository(&self) -> &str {
+        match self {
+            Self::Pypi { pypi: name, .. } | Self::Dataset { repository: name, .. } => name,
+            Self::Git { git, .. } => {
+                let address = git.split('?').next().unwrap_or_default();
+                address.trim_end_matches('/').rsplit(['/', '@']).next().unwrap_or_default()
+            }
+        }
+    }
+
     pub fn instance(&self) -> Option<Digest> {
         match self {
             Self::Dataset { instance, .. } => Some(*instance),

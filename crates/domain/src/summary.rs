@@ -3,7 +3,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Estimate, Metrics, Protocol, Run, Score, Trial, Usage, evoscores, suite_version,
+    Digest, Estimate, Metrics, Protocol, Provenance, Run, Score, Trial, Turns, Usage, evoscores,
+    suite_version,
 };
 
 /// All that a board needs to know of a run's trials.
@@ -20,6 +21,8 @@ pub struct Summary {
     pub usage: Usage,
     pub ms: u64,
     pub flags: u32,
+    /// Empty in evolution.
+    pub turns: Turns,
 }
 
 /// Counts of trials, without those of rejected tasks.
@@ -36,6 +39,7 @@ pub struct Spend {
     pub cost: Option<f64>,
     pub tokens: Option<f64>,
     pub ms: Option<f64>,
+    pub replies: Option<f64>,
 }
 
 impl Summary {
@@ -60,7 +64,15 @@ impl Summary {
             tasks,
             coverage,
             version: whole.then(|| suite_version(versions)),
-            usage: trials.iter().map(|trial| trial.usage).sum(),
+            usage: match run.spec.provenance {
+                Provenance::Measured => trials.iter().map(|trial| trial.usage).sum(),
+                // What the patches cost to make is unknown.
+                Provenance::Uploaded => Usage { tokens: None, cost: None, ..Usage::default() },
+            },
+            turns: match run.spec.protocol {
+                Protocol::Evolution => Turns::default(),
+                Protocol::Issue => Turns::of(&trials),
+            },
             ms: trials.iter().map(|trial| trial.ms).sum(),
             flags: trials.iter().map(|trial| trial.flags.len() as u32).sum(),
         }
@@ -81,6 +93,16 @@ impl Summary {
         Some(Estimate { mean: self.metrics(gamma).headline()?, margin })
     }
 
+    pub fn bounds(&self, gamma: f64) -> Option<(f64, f64)> {
+        self.protocol.bounds(self.estimate(gamma)?, self.tasks.len())
+    }
+
+    /// The resolved rate over those of these tasks that are scored.
+    pub fn resolved_among(&self, tasks: &[&str]) -> Option<f64> {
+        let scores = Vec::from_iter(tasks.iter().filter_map(|task| self.tasks.get(*task)));
+        Some(Score::mean(&scores)?.solved)
+    }
+
     /// What a trial spent on average. Unknown while some are not scored, since they spend too.
     pub fn spend(&self) -> Spend {
         let Coverage { scored, total, .. } = self.coverage;
@@ -89,6 +111,7 @@ impl Summary {
             cost: self.usage.cost.and_then(each),
             tokens: self.usage.tokens.and_then(|tokens| each(tokens.total() as f64)),
             ms: each(self.ms as f64),
+            replies: each(self.usage.requests as f64).filter(|&replies| replies > 0.0),
         }
     }
 }

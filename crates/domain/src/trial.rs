@@ -84,8 +84,16 @@ impl Trial {
         }
     }
 
+    /// `None` until the trial is scored.
+    pub fn ending(&self) -> Option<Ending> {
+        match self.outcome()? {
+            Outcome::Scored { reason } => Some(*reason),
+            Outcome::Unscored { .. } => None,
+        }
+    }
+
     pub fn is_scored(&self) -> bool {
-        matches!(self.outcome(), Some(Outcome::Scored { .. }))
+        self.ending().is_some()
     }
 
     pub fn is_rejected(&self) -> bool {

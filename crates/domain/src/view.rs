@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, Board, Coverage, Digest, Entrant, Horizon, Metrics, Origin, Provenance, Run, RunId,
-    Summary, Trial, Usage,
+    Agent, Board, Coverage, Digest, Entrant, Horizon, Metrics, Origin, Protocol, Provenance, Run,
+    RunId, Summary, Trial, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -72,6 +72,10 @@ pub struct RowView {
     pub zero_regression_by_count: Option<f64>,
     pub solved: Option<f64>,
     pub horizon: Option<Horizon>,
+    pub resolved: Option<f64>,
+    pub resolved_low: Option<f64>,
+    pub resolved_high: Option<f64>,
+    pub replies_per_trial: Option<f64>,
     pub cost_per_trial: Option<f64>,
     pub tokens_per_trial: Option<f64>,
     pub ms_per_trial: Option<f64>,
@@ -89,7 +93,7 @@ pub struct RowView {
 impl RowView {
     fn unranked(Entrant { run, summary }: &Entrant, gamma: f64) -> Self {
         let (metrics, spend) = (summary.metrics(gamma), summary.spend());
-        let bounds = summary.estimate(gamma).and_then(|score| score.bounds());
+        let (low, high) = summary.bounds(gamma).unzip();
         let Origin { submitter, host, runs: submitter_runs, verified } = Origin::of(run);
         let endpoint = run.spec.endpoint.as_ref();
         Self {
@@ -103,12 +107,16 @@ impl RowView {
             released: endpoint.and_then(|endpoint| endpoint.released.clone()),
             gamma,
             evoscore: metrics.evoscore,
-            evoscore_low: bounds.map(|(low, _)| low),
-            evoscore_high: bounds.map(|(_, high)| high),
+            evoscore_low: metrics.evoscore.and(low),
+            evoscore_high: metrics.evoscore.and(high),
             zero_regression: metrics.zero_regression,
             zero_regression_by_count: metrics.zero_regression_by_count,
             solved: metrics.solved,
             horizon: None,
+            resolved: metrics.resolved,
+            resolved_low: metrics.resolved.and(low),
+            resolved_high: metrics.resolved.and(high),
+            replies_per_trial: spend.replies,
             cost_per_trial: spend.cost,
             tokens_per_trial: spend.tokens,
             ms_per_trial: spend.ms,
@@ -132,6 +140,7 @@ impl Board {
             let horizons = group.horizons();
             for (entrant, standing) in group.rows(gamma) {
                 let at = group.entrants.iter().position(|other| other.run.id == entrant.run.id);
+                let at = at.filter(|_| entrant.summary.protocol == Protocol::Evolution);
                 rows.push(RowView {
                     setup: Some(group.key()),
                     rank: standing.rank,
@@ -140,7 +149,7 @@ impl Board {
                 });
             }
         }
-        rows.extend(self.unranked.iter().map(|entrant| RowView::unranked(entrant, gamma)));
+        rows.extend(self.apart().map(|entrant| RowView::unranked(entrant, gamma)));
         rows
     }
 }

@@ -189,3 +189,21 @@ fn a_task_separates_models_only_if_their_scores_differ() {
     assert_eq!(spread("001").separates(), Some(true));
     assert!(spread("001").agreement.unwrap() > 0.99 && spread("003").agreement.unwrap() < -0.99);
 }
+
+#[test]
+fn a_resolved_rate_has_wilsons_interval() {
+    let bounds = |mean, tasks| Protocol::Issue.bounds(Estimate { mean, margin: Some(0.0) }, tasks);
+    for (rate, tasks, low, high) in
+        [(0.0, 10, 0.0, 0.2775), (1.0, 10, 0.7225, 1.0), (0.5, 100, 0.4038, 0.5962)]
+    {
+        let found = bounds(rate, tasks).unwrap();
+        assert!((found.0 - low).abs() < 1e-4 && (found.1 - high).abs() < 1e-4, "{found:?}");
+    }
+    assert_eq!(bounds(1.0, MIN_TASKS - 1), None);
+    for tasks in MIN_TASKS..200 {
+        for rate in (0..=tasks).map(|resolved| resolved as f64 / tasks as f64) {
+            let (low, high) = bounds(rate, tasks).unwrap();
+            assert!([0.0, low, rate, high, 1.0].is_sorted() && low < high, "{rate} of {tasks}");
+        }
+    }
+}

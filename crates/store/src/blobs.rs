@@ -15,7 +15,7 @@ const BATCH: usize = 256;
 
 /// Whose content it is. It is deleted with its last holder.
 #[derive(Clone, Copy)]
-enum Holder<'a> {
+pub(crate) enum Holder<'a> {
     /// Tasks are never deleted.
     Task,
     Run(&'a RunId),
@@ -32,19 +32,9 @@ impl Store {
     async fn put(&self, contents: &Contents, holder: Holder<'_>) -> Result<()> {
         let contents: Vec<_> = contents.clone().into_iter().collect();
         for batch in contents.chunks(BATCH).map(<[_]>::to_vec) {
-            let compress = |(digest, data): (Digest, Bytes)| {
-                zstd::bulk::compress(&data, 0).map(|data| (digest, data))
-            };
-            let compressed = tokio::task::spawn_blocking(move || {
-                batch.into_iter().map(compress).collect::<Result<Vec<_>, _>>()
-            });
-            let compressed = compressed.await??;
+            let compressed = compress(batch).await?;
             let mut tx = self.begin_for(holder).await?;
-            for (digest, data) in compressed {
-                let insert = query("INSERT OR IGNORE INTO blobs VALUES (?, ?)");
-                insert.bind(&digest.0[..]).bind(data).execute(&mut *tx).await?;
-                hold(&mut tx, digest, holder).await?;
-            }
+            insert(&mut tx, compressed, holder).await?;
             tx.commit().await?;
         }
         Ok(())
@@ -152,6 +142,24 @@ fn as_json(value: &impl Serialize) -> Result<(Digest, Contents)> {
     let data = serde_json::to_vec(value)?;
     let digest = Digest::of(&data);
     Ok((digest, [(digest, data.into())].into()))
+}
+
+pub(crate) async fn compress(batch: Vec<(Digest, Bytes)>) -> Result<Vec<(Digest, Vec<u8>)>> {
+    let one = |(digest, data): (Digest, Bytes)| Ok((digest, zstd::bulk::compress(&data, 0)?));
+    tokio::task::spawn_blocking(move || batch.into_iter().map(one).collect()).await?
+}
+
+pub(crate) async fn insert(
+    db: &mut SqliteConnection,
+    compressed: Vec<(Digest, Vec<u8>)>,
+    holder: Holder<'_>,
+) -> Result<()> {
+    for (digest, data) in compressed {
+        let insert = query("INSERT OR IGNORE INTO blobs VALUES (?, ?)");
+        insert.bind(&digest.0[..]).bind(data).execute(&mut *db).await?;
+        hold(db, digest, holder).await?;
+    }
+    Ok(())
 }
 
 pub(crate) fn digest(column: Vec<u8>) -> Result<Digest> {

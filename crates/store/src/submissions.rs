@@ -1,11 +1,11 @@
 //! Runs that people submit, and what admins decide about them.
 
 use anyhow::Result;
-use domain::{Run, RunId, RunSpec, RunState, Task};
+use domain::{Contents, Run, RunId, RunSpec, RunState, Task};
 use sqlx::{query, query_as, types::Json};
 
 use crate::{
-    DAY, Keys, Store, now,
+    DAY, Keys, Store, blobs, now,
     runs::{place, read_run},
 };
 
@@ -31,13 +31,16 @@ pub enum Submitted {
 
 impl Store {
     /// One transaction, so that submissions sent at once neither double a run nor pass a quota.
+    /// `contents` are what the spec refers to, and are stored only with a new run.
     pub async fn submit_run(
         &self,
         spec: RunSpec,
         tasks: &[Task],
         keys: &Keys,
+        contents: Contents,
         admission: Admission,
     ) -> Result<Submitted> {
+        let contents = blobs::compress(contents.into_iter().collect()).await?;
         let mut tx = self.begin().await?;
         let same = query(
             "SELECT * FROM runs WHERE submitter = ? AND spec = ? AND status != 'cancelled'
@@ -62,6 +65,7 @@ impl Store {
         let state =
             if admission.needs_approval { RunState::AwaitingApproval } else { RunState::Queued };
         let run = self.insert_run(&mut tx, spec, state, tasks, keys).await?;
+        blobs::insert(&mut tx, contents, blobs::Holder::Run(&run.id)).await?;
         tx.commit().await?;
         Ok(Submitted::Created(run))
     }

@@ -1,7 +1,7 @@
 //! Runs and boards, as tables.
 
 use anyhow::Result;
-use app::format::{compact, decimal, dollars, duration, known, percent, score};
+use app::format::{compact, dollars, duration, headline, known, percent, range, score};
 use domain::{Board, Entrant, Metrics, Protocol, RunId, RunState, RunView, Standing, TrialView};
 use serde_json::json;
 
@@ -34,11 +34,17 @@ impl Context {
             text.push(format!("Version {short}, setup {key}{weighing}\n{lines}"));
             groups.push(json!({"version": version, "setup": setup, "runs": runs}));
         }
-        let (lines, unranked) =
-            section(board.unranked.iter().map(|run| (run, None)), suite.protocol, gamma);
-        text.extend((!unranked.is_empty()).then(|| format!("Not ranked\n{lines}")));
-        let all =
-            json!({"suite": suite.name, "gamma": gamma, "groups": groups, "unranked": unranked});
+        let apart =
+            [("Not ranked", &board.unranked), ("Uploaded patches, not ranked", &board.uploaded)];
+        let [unranked, uploaded] = apart.map(|(title, runs)| {
+            let (lines, runs) = section(runs.iter().map(|run| (run, None)), suite.protocol, gamma);
+            text.extend((!runs.is_empty()).then(|| format!("{title}\n{lines}")));
+            runs
+        });
+        let all = json!({
+            "suite": suite.name, "gamma": gamma, "groups": groups, "unranked": unranked,
+            "uploaded": uploaded,
+        });
         self.print(&all, || match text.is_empty() {
             true => {
                 format!("No runs yet. Try: longhaul run --suite {} --agent oracle", suite.name)
@@ -56,13 +62,13 @@ fn section<'a>(
     let row = |(Entrant { run, summary }, standing): (&Entrant, Option<Standing>)| {
         let (metrics, coverage) = (summary.metrics(gamma), summary.coverage);
         let rank = standing.and_then(|standing| standing.rank);
-        let interval = standing.and_then(|standing| standing.score.bounds());
+        let interval = summary.version.and(summary.bounds(gamma));
         let cells = [
             rank.map(|rank| rank.to_string()).unwrap_or_default(),
             run.id.to_string(),
             format!("{}{}", run.spec.name, if run.public { "" } else { " (private)" }),
-            known(metrics.headline(), score),
-            known(interval, |(low, high)| format!("{} to {}", decimal(low, 2), decimal(high, 2))),
+            known(metrics.headline(), |value| headline(protocol, value)),
+            known(interval, |bounds| range(protocol, bounds)),
             known(metrics.zero_regression, percent),
             known(metrics.solved, percent),
             known(summary.usage.cost, dollars),
@@ -76,11 +82,11 @@ fn section<'a>(
         (cells, value)
     };
     let (cells, values): (Vec<_>, _) = rows.map(row).unzip();
-    let [headline, regression, solved] = match protocol {
+    let [metric, regression, solved] = match protocol {
         Protocol::Evolution => ["EvoScore", "No regression", "Solved"],
         Protocol::Issue => ["Resolved", "", ""],
     };
-    let header = ["Rank", "Run", "Name", headline, "95%", regression, solved, "Cost", "Scored"];
+    let header = ["Rank", "Run", "Name", metric, "95%", regression, solved, "Cost", "Scored"];
     (table(header, cells), values)
 }
 
@@ -99,7 +105,7 @@ fn describe(view: &RunView) -> String {
             format!("{:.100}", status(trial).lines().next().unwrap_or_default()),
         ]
     };
-    let (headline, scores) = match run.spec.protocol {
+    let (metric, scores) = match run.spec.protocol {
         Protocol::Evolution => (
             "EvoScore",
             format!(
@@ -112,7 +118,7 @@ fn describe(view: &RunView) -> String {
         ),
         Protocol::Issue => ("", format!("\nResolved {}", known(resolved, percent))),
     };
-    let header = ["Trial", "Task", headline, "Regressions", "Flags", "State"];
+    let header = ["Trial", "Task", metric, "Regressions", "Flags", "State"];
     let id = &run.id;
     let mut lines = vec![
         format!("Run {id}: {} on {}, {}\n", run.spec.name, run.spec.suite, run.state),

@@ -1,12 +1,12 @@
 //! The leaderboard's pages and downloads. All are public, and all are cached.
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::sync::Arc;
 
 use app::{
     board::{Chart, Choice, Sheet},
     chart::Palette,
     layout::Meta,
-    pages::{self, Contest},
+    pages::{self, Contest, tasks::Slice},
 };
 use axum::{
     Extension, Json,
@@ -16,8 +16,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
     routing::{MethodRouter, get},
 };
-use domain::RowView;
-use serde::Deserialize;
+use domain::{Instance, RowView};
 use store::Store;
 use utoipa_axum::{router::UtoipaMethodRouterExt, routes};
 
@@ -91,30 +90,24 @@ async fn chart(
     let draw = move || {
         let chart: Chart = file.strip_suffix(".svg")?.parse().ok()?;
         let sheet = Sheet::new(contest.group(&choice)?, choice.gamma.0, &mut contest.palette());
-        chart.figure(&sheet, &choice).svg
+        chart.suits(sheet.protocol).then(|| chart.figure(&sheet, &choice))?.svg
     };
     svg(blocking(draw).await?)
-}
-
-#[derive(Deserialize)]
-struct Paging {
-    page: Option<NonZeroUsize>,
 }
 
 async fn tasks(
     Extension(now): Now,
     Path(name): Path<String>,
     Query(choice): Query<Choice>,
-    Query(paging): Query<Paging>,
+    Query(slice): Query<Slice>,
 ) -> Result<Html<String>> {
     let contest = contest(&now, &name, &choice).await?;
-    let runs = contest.group(&choice).map_or(1, |group| group.entrants.len());
-    let number = paging.page.map_or(1, NonZeroUsize::get);
-    if number > runs.div_ceil(pages::tasks::PAGE) {
-        return Err(Error::NotFound("page"));
-    }
     let meta = Meta::new(format!("Tasks of {name}"), "Every run's score on every task.");
-    blocking(move || page(meta, || pages::tasks::page(&contest, &choice, number))).await
+    let draw = move || {
+        let tasks = slice.tasks(&contest, &choice)?;
+        Some(page(meta, || pages::tasks::page(&contest, &choice, &slice, &tasks)))
+    };
+    blocking(draw).await?.ok_or(Error::NotFound("page"))
 }
 
 async fn task(
@@ -130,9 +123,14 @@ async fn task(
         None if played => None,
         None => return Err(Error::NotFound("task")),
     };
+    let task = definition.as_ref().map(|(task, _)| *task);
+    let issue = match task.and_then(|task| task.source.instance()) {
+        Some(row) => Some(store.json::<Instance>(row).await?.statement),
+        None => task.and_then(|task| Some(task.issue.as_ref()?.text.clone())),
+    };
     let about = "Whether the task is stable, and whether it separates models.";
     let meta = Meta::new(format!("{id} in {name}"), about);
-    Ok(page(meta, || pages::task::page(&contest, &choice, &id, definition)))
+    Ok(page(meta, || pages::task::page(&contest, &choice, &id, definition, issue)))
 }
 
 async fn task_chart(
@@ -140,7 +138,8 @@ async fn task_chart(
     Path((name, id)): Path<(String, String)>,
     Query(choice): Query<Choice>,
 ) -> Result<Response> {
-    svg(pages::task::figure(&*contest(&now, &name, &choice).await?, &choice, &id).svg)
+    let figure = pages::task::figure(&*contest(&now, &name, &choice).await?, &choice, &id);
+    svg(figure.and_then(|figure| figure.svg))
 }
 
 /// A suite's leaderboard

@@ -107,7 +107,10 @@ async fn chart(
     State(store): State<Store>,
     Path(id): Path<RunId>,
 ) -> Result<Response> {
-    svg(load(&viewer, &store, &id, &Choice::default()).await?.figure().svg)
+    svg(load(&viewer, &store, &id, &Choice::default())
+        .await?
+        .figure()
+        .and_then(|figure| figure.svg))
 }
 
 /// Leads to the run's trial of a task or, where it has replicates, to their rows on its page.

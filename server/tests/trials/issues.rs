@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use domain::{Report, Stop};
-use end2end::shell;
+use domain::{Report, Stop, UserRole};
+use end2end::{Person, shell};
 use sandbox::{Docker, Owner};
 use scripted::{Model, Reply};
 use serde_json::{Value, json};
-use store::Store;
+use store::{Purpose, Store};
 use tokio::sync::OnceCell;
 
 use crate::fixture::*;
@@ -224,6 +224,23 @@ async fn predictions_are_graded_by_their_content_and_never_rank() {
         .unwrap();
     let ended = calc.attempt("grade other.json --suite calc").await.unwrap();
     assert!(ended.stderr.contains("a patch for x, which is no task of calc"), "{}", ended.stderr);
+}
+
+#[tokio::test]
+async fn an_uploaded_file_is_graded_by_the_server() -> anyhow::Result<()> {
+    let calc = dataset().await;
+    let server = crate::strangers::serve(&calc, &typist(&[]).await).await?;
+    calc.store.create_user("root", UserRole::Admin, None).await?;
+    let token = calc.store.issue(Purpose::ApiToken, Some("root"), "test").await?.1;
+    let mut root = Person::new(&server.url)?.with_token(&token);
+    let file = json!({"instance_id": "calc", "model_patch": FIX});
+    let run = root.json("POST /api/v1/suites/calc/predictions", file).await?;
+    calc.until(async |run, _| !run.state.is_open()).await;
+    let run = root.json(&format!("GET /api/v1/runs/{}", run["id"].as_str().unwrap()), "").await?;
+    assert_eq!(json!([run["metrics"]["resolved"], run["usage"]["cost"]]), json!([1.0, null]));
+    let page = root.send(&format!("GET /trials/{}", id(&run["trials"][0])), "").await?.text;
+    assert!(page.contains("Resolved") && page.contains("calc.py"), "{page}");
+    Ok(())
 }
 
 #[tokio::test]

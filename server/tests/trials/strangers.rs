@@ -21,15 +21,15 @@ use crate::fixture::{Calc, eventually, is_architect, require, solver, submit};
 const KEY: &str = "planted-5f3a9c1e7b2d4680";
 const PASSWORD: &str = "planted password 7b2d";
 
-struct Server {
-    url: String,
+pub struct Server {
+    pub url: String,
     /// The link that creates the admin.
     setup: String,
     _process: Child,
 }
 
 /// It logs all that it can, to `server.log`.
-async fn serve(calc: &Calc, model: &Model) -> Result<Server> {
+pub async fn serve(calc: &Calc, model: &Model) -> Result<Server> {
     let settings =
         format!("registration = 'open'\nallowed_hosts = ['{}']", domain::host(&model.url()));
     fs::write(calc.data().join("settings.toml"), settings)?;

@@ -5,6 +5,7 @@ pub mod entry;
 pub mod home;
 pub mod sharing;
 pub mod submit;
+pub mod upload;
 
 use std::collections::BTreeMap;
 
@@ -30,6 +31,7 @@ struct Input {
     placeholder: Option<String>,
     autocomplete: Option<&'static str>,
     required: bool,
+    disabled: bool,
     hint: Option<&'static str>,
 }
 
@@ -52,10 +54,11 @@ impl Input {
     }
 
     fn view(self) -> AnyView {
-        let Self { label, name, kind, value, placeholder, autocomplete, required, hint } = self;
+        let Self { label, name, kind, value, placeholder, autocomplete, required, disabled, hint } =
+            self;
         let step = (kind == Some("number")).then_some("any");
         let input = view! {
-            <input name=name type=kind value=value placeholder=placeholder step=step required=required
+            <input name=name type=kind value=value placeholder=placeholder step=step required=required disabled=disabled
                 autocomplete=autocomplete.unwrap_or("off") spellcheck="false" autocapitalize="none" />
         };
         labelled(label, input.into_any(), hint)

@@ -1,11 +1,12 @@
 //! The form that submits a run, and the part of it that edits a saved endpoint.
 //!
-//! `forms.js` copies a chosen option's `data-value` and `data-placeholder` into the other fields.
+//! `forms.js` copies a chosen option's `data-value`, `data-placeholder` and `data-disabled` into
+//! the other fields.
 
-use domain::{Agent, Api, Endpoint, PROVIDERS, SavedEndpoint, Suite, host};
+use domain::{Agent, Api, Endpoint, PROVIDERS, Protocol, SavedEndpoint, Suite, host};
 use leptos::prelude::*;
 
-use super::{Fields, Input, labelled, problem};
+use super::{Fields, Input, labelled, problem, upload};
 use crate::{
     format::plural,
     parts::{Empty, Heading, Tone, notice},
@@ -73,6 +74,8 @@ struct Item {
     label: String,
     values: Fields,
     placeholders: Fields,
+    /// An empty text enables a field.
+    disabled: Fields,
 }
 
 impl Item {
@@ -121,10 +124,10 @@ impl Filled<'_> {
     ) -> AnyView {
         let json =
             |fields: Fields| serde_json::to_string(&fields).ok().filter(|_| !fields.is_empty());
-        let options = Vec::from_iter(items.into_iter().map(|Item { value, label, values, placeholders }| {
+        let options = Vec::from_iter(items.into_iter().map(|Item { value, label, values, placeholders, disabled }| {
             let selected = self.values.get(name) == Some(&value);
             view! {
-                <option value=value selected=selected data-value=json(values) data-placeholder=json(placeholders)>{label}</option>
+                <option value=value selected=selected data-value=json(values) data-placeholder=json(placeholders) data-disabled=json(disabled)>{label}</option>
             }
         }));
         labelled(label, view! { <select name=name>{options}</select> }.into_any(), None)
@@ -262,14 +265,20 @@ impl Offer {
         let filled = Filled { values, placeholders: placeholders.into_iter().flatten().collect() };
         let suites = self.suites.iter().map(|suite| {
             let label = format!("{} ({})", suite.name, plural(suite.tasks.len(), "task"));
-            Item { placeholders: ranked(suite), ..Item::new(&suite.name, label) }
+            let disabled =
+                named([("rounds", text((suite.protocol == Protocol::Issue).then_some(true)))]);
+            Item { placeholders: ranked(suite), disabled, ..Item::new(&suite.name, label) }
         });
         let agents = [
             Item::new(Agent::Aci, "aci: file tools and a shell"),
             Item::new(Agent::Shell, "shell: a shell alone"),
         ];
+        let rounds = Input {
+            disabled: suite.protocol == Protocol::Issue,
+            ..filled.input("Rounds", "rounds", "number")
+        };
         let mut groups = filled.endpoint(Some(filled.select("Preset", "preset", self.presets())));
-        let about = "Budgets are for each role in a round. Leave them blank for the suite's ranked setup: a run ranks only among equal setups.";
+        let about = "Budgets are for each turn of an agent. Leave them blank for the suite's ranked setup: a run ranks only among equal setups.";
         groups.insert(
             1,
             group(
@@ -279,7 +288,7 @@ impl Offer {
                     filled.select("Suite", "suite", suites),
                     filled.select("Agent", "agent", agents),
                     filled.number("Replicates", "replicates"),
-                    filled.number("Rounds", "rounds"),
+                    rounds.view(),
                     filled.number("Steps", "max_steps"),
                     filled.number("Tokens", "max_tokens"),
                     filled.number("US dollars", "max_cost"),
@@ -299,8 +308,16 @@ impl Offer {
         let about = format!(
             "The run {start}, and is paid for with your key. It is private until it is published."
         );
-        view! { <Heading title="Submit a run" about /> {form("/submit".into(), groups, verdict, send.into_any())} }
-            .into_any()
+        let upload = upload::form(&self.suites, values, None);
+        let jump = upload
+            .is_some()
+            .then(|| view! { <a class="button" href="#upload">"Upload patches"</a> });
+        view! {
+            <Heading title="Submit a run" about>{jump}</Heading>
+            {form("/submit".into(), groups, verdict, send.into_any())}
+            {upload}
+        }
+        .into_any()
     }
 }
 

@@ -137,7 +137,7 @@ fn answer(
     }
 }
 
-async fn offer(visit: &Visit) -> Result<Offer> {
+pub(super) async fn offer(visit: &Visit) -> Result<Offer> {
     let user = visit.viewer.user()?;
     Ok(Offer {
         saved: visit.store.endpoints(&user.name).await?,

@@ -3,9 +3,10 @@
 mod connection;
 mod endpoints;
 mod form;
+mod upload;
 
 use axum::{Json, http::StatusCode};
-use domain::{Pause, Run, RunState, Suite, User};
+use domain::{Contents, Pause, Run, RunState, Suite, User};
 use serde::{Deserialize, Serialize};
 use store::{Admission, Submitted};
 use utoipa::ToSchema;
@@ -16,7 +17,7 @@ use crate::request::{Draft, RunOptions};
 pub use connection::Connection;
 
 pub fn routes() -> Routes {
-    form::routes().merge(endpoints::routes()).api(routes!(submit))
+    form::routes().merge(endpoints::routes()).merge(upload::routes()).api(routes!(submit))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -51,17 +52,27 @@ impl Visit {
         let admission = self.admission(user, &suite, &draft)?;
         self.limits.probes.take(&user.name)?;
         let notes = draft.connect(&self.settings.reach()).await.map_err(refused)?;
+        let (status, run) = self.enqueue(draft, Contents::new(), admission).await?;
+        Ok((status, Receipt { run, notes }))
+    }
+
+    async fn enqueue(
+        &self,
+        draft: Draft,
+        contents: Contents,
+        admission: Admission,
+    ) -> Result<(StatusCode, Run)> {
         let Draft { mut spec, tasks, keys } = draft;
-        spec.submitter = Some(user.name.clone());
-        match self.store.submit_run(spec, &tasks, &keys, admission).await? {
-            Submitted::Created(run) => Ok((StatusCode::CREATED, Receipt { run, notes })),
+        spec.submitter = Some(self.viewer.user()?.name.clone());
+        match self.store.submit_run(spec, &tasks, &keys, contents, admission).await? {
+            Submitted::Created(run) => Ok((StatusCode::CREATED, run)),
             Submitted::Repeated(run) => {
                 // These keys have just worked, so a run that its endpoint refused can go on.
                 self.store.replace_keys(&run.id, &keys).await?;
                 if matches!(run.state, RunState::Paused(Pause::Refusal(_))) {
                     self.store.resume(&run.id).await?;
                 }
-                Ok((StatusCode::OK, Receipt { run: self.viewer.run(&run.id).await?, notes }))
+                Ok((StatusCode::OK, self.viewer.run(&run.id).await?))
             }
             Submitted::TooManyOpen(most) => Err(Error::TooMany(format!(
                 "Your quota of runs that have not ended is {most}. Wait for one, or cancel it."

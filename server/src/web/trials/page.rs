@@ -25,6 +25,11 @@ pub async fn trial(
     if let Some(number) = place.step {
         place.round = Some(super::step(&store, &id, number).await?.round);
     }
+    // An issue opens at its one turn, where the diff and the tests are.
+    let is_list = place.is_filtered() || place.after.or(place.before).is_some();
+    if record.is_issue() && record.last_round() > 0 && !is_list {
+        place.round.get_or_insert(1);
+    }
     let round = place.round.map(|number| super::round(&record, number)).transpose()?;
     let panel = match (&round, &place.test, tab(&record, &place)) {
         (Some(round), Some(test), _) => {
@@ -45,9 +50,9 @@ pub async fn trial(
     Ok(page(trial.meta(), || trial.view()))
 }
 
-/// A baseline's steps say little, so its rounds open at the diff.
+/// With no model the steps say little, so a round opens at its diff.
 fn tab(record: &Record, place: &Place) -> Tab {
-    let replayed = record.run.spec.agent.is_baseline() && place.round > Some(0);
+    let replayed = record.run.spec.endpoint.is_none() && place.round > Some(0);
     let wants_steps = place.step.is_some() || place.is_filtered();
     place.tab.unwrap_or(if replayed && !wants_steps { Tab::Diff } else { Tab::Steps })
 }
@@ -94,6 +99,7 @@ async fn evidence(
         outcome: report.outcomes.get(test).copied(),
         diff: diff::page(store, round, traceback.as_deref().unwrap_or_default(), from).await?,
         traceback,
+        is_log: report.traceback(test).is_none(),
         edits: edits.steps,
         more_edits: edits.later,
     })

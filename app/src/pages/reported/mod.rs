@@ -1,5 +1,8 @@
 //! Figures from the SWE-CI paper. They never rank among measured runs.
 
+pub mod swe_agent;
+
+use domain::Protocol;
 use jiff::civil::{Date, date};
 use leptos::prelude::*;
 
@@ -42,7 +45,7 @@ pub fn figure(palette: &mut Palette) -> Figure {
     };
     Figure {
         title: "Reported score against release date",
-        ..chart::by_release(&MODELS.map(point), 1.0, "≈ ")
+        ..chart::by_release(&MODELS.map(point), Protocol::Evolution, 1.0, "≈ ")
     }
 }
 
