@@ -97,7 +97,7 @@ pub fn page(contest: &Contest, choice: &Choice, slice: &Slice, all: &[&String]) 
         {group.map(|group| matrix(contest, group, choice, slice, shown))}
         <Section id="tasks" title="Is each task sound?" about>
             <Scroll label="Tasks">
-                <table>
+                <table class="trials">
                     {head(["Task", "#Target tests", "#Gap", "Tests", "#Models' scores", "#Agreement", "Separates models"])}
                     <tbody>{rows}</tbody>
                 </table>
@@ -223,7 +223,7 @@ fn matrix(
         <Section id="matrix" title="Runs by task" about>
             <Scroll label="Runs by task">
                 <table class=class>
-                    <thead><tr><th scope="col">"Run"</th><th scope="col" class="number">"Mean"</th>{columns}</tr></thead>
+                    <thead><tr><th scope="col">"Run"</th><th scope="col" class="number">"All tasks"</th>{columns}</tr></thead>
                     <tbody>{rows}</tbody>
                 </table>
             </Scroll>

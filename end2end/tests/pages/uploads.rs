@@ -9,6 +9,10 @@ use end2end::{Browser, Site, generate::Generator};
 use longhaul::settings::Settings;
 use serde_json::json;
 use store::Purpose;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 const UPLOAD: &str = "POST /api/v1/suites/bugs/predictions";
 
@@ -62,6 +66,19 @@ async fn an_upload_is_approved_counted_and_repeated_as_any_submission_is() -> Re
     let pasted = ann.send("POST /submit/predictions", paste(&file("task-1", &patch))).await?;
     assert!(pasted.header("location").starts_with("/runs/"), "{}", pasted.text);
     ann.refused(UPLOAD, file("task-0", "third"), 429, "quota").await
+}
+
+#[tokio::test]
+async fn a_file_that_is_too_large_is_refused_before_it_is_sent() -> Result<()> {
+    let site = site().await?;
+    let (token, length) = (site.user("ann", Submitter).await?, MAX_BYTES + 1);
+    let mut stream = TcpStream::connect(domain::host(&site.url("/"))).await?;
+    let head = format!("host: test\r\nauthorization: Bearer {token}\r\ncontent-length: {length}");
+    stream.write_all(format!("{UPLOAD} HTTP/1.1\r\n{head}\r\n\r\n").as_bytes()).await?;
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).await?;
+    assert!(answer.starts_with("HTTP/1.1 413") && answer.contains("at most 32 MiB"), "{answer}");
+    Ok(())
 }
 
 #[tokio::test]
