@@ -135,7 +135,7 @@ impl Comparison {
         };
         let figures = figures(sides, &pairs, lead);
         let caveat = caveat(sides, &pairs).map(|text| notice(Tone::Warn, text));
-        let verdict = verdict(sides, lead);
+        let verdict = verdict(sides, &pairs, lead);
         pairs.retain(|pair| !self.disagreements || pair.disagrees());
         pairs.sort_by(|x, y| y.lead().total_cmp(&x.lead()));
         let issue = protocol == Protocol::Issue;
@@ -175,14 +175,16 @@ fn signed(protocol: Protocol, value: f64) -> String {
     if value > 0.0 && text != write(0.0) { format!("+{text}") } else { text }
 }
 
-fn verdict(sides: [&Side; 2], lead: Estimate) -> String {
+fn verdict(sides: [&Side; 2], pairs: &[Pair], lead: Estimate) -> String {
+    let protocol = sides[0].run.spec.protocol;
+    let beats = |sign: f64| protocol.beats(pairs.iter().map(|pair| sign * pair.lead()));
     let [a, b] = sides.map(|side| &side.run.spec.name);
     match lead {
         Estimate { margin: None, .. } => {
             format!("It takes {MIN_TASKS} tasks to tell two runs apart.")
         }
-        _ if lead.is_positive() => format!("{a} beats {b} in a paired test."),
-        _ if Estimate { mean: -lead.mean, ..lead }.is_positive() => {
+        _ if beats(1.0) => format!("{a} beats {b} in a paired test."),
+        _ if beats(-1.0) => {
             format!("{b} beats {a} in a paired test.")
         }
         _ => "A paired test cannot tell these runs apart.".into(),

@@ -108,8 +108,9 @@ impl Group {
         let standing = |(entrant, score, tasks): &(&Entrant, Estimate, Vec<f64>)| {
             let beaten_by = (field.iter())
                 .filter(|(rival, theirs, _)| !rival.is_baseline() && theirs.mean > score.mean)
-                .filter_map(|(_, _, theirs)| Estimate::paired(theirs, tasks))
-                .filter(|lead| lead.is_positive());
+                .filter(|(rival, _, theirs)| {
+                    rival.summary.protocol.beats(theirs.iter().zip(tasks).map(|(a, b)| a - b))
+                });
             let rank = (!entrant.is_baseline()).then(|| 1 + beaten_by.count() as u32);
             Standing { score: *score, rank }
         };

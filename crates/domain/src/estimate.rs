@@ -31,13 +31,8 @@ impl Estimate {
         (tasks > 0).then_some(Self { mean, margin })
     }
 
-    /// The mean of `a` less `b`, which hold the same tasks in the same order.
-    pub fn paired(a: &[f64], b: &[f64]) -> Option<Self> {
-        Self::of(a.iter().zip(b).map(|(a, b)| a - b))
-    }
-
     /// Whether the whole interval lies above zero. Of a difference, this is the paired t-test.
-    pub fn is_positive(self) -> bool {
+    fn is_positive(self) -> bool {
         self.margin.is_some_and(|margin| self.mean - margin > EPSILON)
     }
 
@@ -48,6 +43,14 @@ impl Estimate {
 }
 
 impl Protocol {
+    /// Whether a run beats another, from its lead on each task.
+    pub fn beats(self, leads: impl ExactSizeIterator<Item = f64> + Clone) -> bool {
+        let count = |sign: f64| leads.clone().filter(|lead| lead * sign > EPSILON).count();
+        Estimate::of(leads.clone()).is_some_and(Estimate::is_positive)
+            // On scores of 0 or 1, the t-test is too sure of a handful of wins.
+            && (self == Self::Evolution || sign_test(count(1.0), count(-1.0)) < 0.05)
+    }
+
     /// The ends of the 95% interval of a run's headline score.
     pub fn bounds(self, score: Estimate, tasks: usize) -> Option<(f64, f64)> {
         match self {
@@ -55,6 +58,19 @@ impl Protocol {
             Self::Issue => (tasks >= MIN_TASKS).then(|| wilson(score.mean, tasks as f64)),
         }
     }
+}
+
+/// Twice the chance that a fair coin loses this seldom. With one replicate, it is McNemar's exact test.
+fn sign_test(wins: usize, losses: usize) -> f64 {
+    let tosses = (wins + losses) as f64;
+    // In logarithms, since 2^-tosses is too small for a float from about a thousand tasks.
+    let mut term = -tosses * std::f64::consts::LN_2;
+    let chances = (0..=losses).map(|lost| {
+        let chance = term.exp();
+        term += ((tosses - lost as f64) / (lost as f64 + 1.0)).ln();
+        chance
+    });
+    2.0 * chances.sum::<f64>()
 }
 
 /// Wilson's score interval. Student's would leave 0 to 1, and shrink to a point at either end.

@@ -207,3 +207,16 @@ fn a_resolved_rate_has_wilsons_interval() {
         }
     }
 }
+
+#[test]
+fn on_issues_a_winner_must_pass_the_exact_sign_test() {
+    let beats = |protocol: Protocol, wins, losses| {
+        protocol.beats([vec![1.0; wins], vec![-1.0; losses], vec![0.0; 2]].concat().into_iter())
+    };
+    assert!(beats(Protocol::Evolution, 5, 0));
+    // The fewest wins with p < 0.05, by the binomial distribution.
+    for (wins, losses) in [(6, 0), (8, 1), (15, 5), (60, 39), (1091, 1000)] {
+        assert!(beats(Protocol::Issue, wins, losses), "{wins} to {losses}");
+        assert!(!beats(Protocol::Issue, wins - 1, losses), "{} to {losses}", wins - 1);
+    }
+}
