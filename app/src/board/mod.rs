@@ -41,10 +41,12 @@ pub fn Leaderboard(sheet: Sheet, choice: Choice) -> impl IntoView {
     let state = State { sheet, choice, settled, gamma, standings };
 
     let mut settle = None::<TimeoutHandle>;
-    let remember = move |now: &Choice, _: Option<&Choice>, _| {
+    let remember = move |now: &Choice, before: Option<&Choice>, _| {
         let (now, address) = (now.clone(), now.at(&paths::suite(&sheet.read_value().suite)));
-        // Browsers refuse very frequent changes of address, so the last one is made twice.
-        set_address(&address);
+        // Changes of address are slow, and browsers refuse many, so a drag makes only two.
+        if before == Some(&*settled.read_untracked()) {
+            set_address(&address);
+        }
         settle.take().inspect(TimeoutHandle::clear);
         let later = move || {
             set_address(&address);

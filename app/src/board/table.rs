@@ -4,7 +4,7 @@ use domain::{Horizon, MIN_TASKS, Protocol, Standing};
 use leptos::{
     prelude::*,
     wasm_bindgen::{self, JsCast, JsValue, prelude::wasm_bindgen},
-    web_sys::js_sys::JSON,
+    web_sys::js_sys::{Date, JSON},
 };
 
 use super::{Row, Sheet, Sort, State, at_gamma};
@@ -14,7 +14,8 @@ use crate::{
 };
 
 /// Rows below this are out of sight of the slider. They wait until it rests, and do not slide.
-const IN_SIGHT: usize = 24;
+const IN_SIGHT: usize = 12;
+const SLIDE_MS: f64 = 250.0;
 
 pub fn table(state: State) -> AnyView {
     let State { sheet, choice, standings, settled, gamma } = state;
@@ -35,11 +36,15 @@ pub fn table(state: State) -> AnyView {
             before.copied().filter(|_| waits).unwrap_or_else(|| standings.read()[at])
         })
     };
-    Effect::watch(
-        move || order.get(),
-        move |now, before, _| slide(&sheet.read_value().rows, before.unwrap_or(now), now),
-        false,
-    );
+    // Slides that overlap cannot be left to the compositor, so in a quick drag the rows jump.
+    let reorder = move |now: &Vec<usize>, before: Option<&Vec<usize>>, last: Option<f64>| {
+        let time = Date::now();
+        if last.is_none_or(|last| time - last >= SLIDE_MS) {
+            slide(&sheet.read_value().rows, before.unwrap_or(now), now);
+        }
+        time
+    };
+    Effect::watch(move || order.get(), reorder, false);
     let (path, tasks) = sheet.with_value(|sheet| (paths::suite(&sheet.suite), sheet.tasks));
     let floor = sheet.with_value(|sheet| {
         sheet.rows.iter().flat_map(|row| &row.score.curve).fold(0.0, |low, at| at.min(low))
@@ -209,7 +214,7 @@ fn slide(rows: &[Row], before: &[usize], now: &[usize]) {
             && let Some(row) = document().get_element_by_id(&format!("run-{}", rows[*at].id))
             && let Ok(frames) = JSON::parse(&frames)
         {
-            row.unchecked_into::<Animatable>().animate(&frames, 250.0);
+            row.unchecked_into::<Animatable>().animate(&frames, SLIDE_MS);
         }
     }
 }
