@@ -45,7 +45,8 @@ impl Channel {
             0 => format!("{eval} </dev/null >&97 2>&1 97>&-\n"),
             // Input that the script leaves unread must not be taken for commands.
             length => format!(
-                "head -c {length} | {{ ({eval}) >&97 2>&1; s=$?; cat >/dev/null; exit $s; }}\n"
+                "head -c {length} | {{ ({eval}) >&97 2>&1; s=$?; \
+                 while LC_ALL=C read -rN 65536; do :; done; exit $s; }}\n"
             ),
         };
         // On a line of its own, because an expansion error discards the rest of a line.

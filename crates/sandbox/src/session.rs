@@ -43,10 +43,18 @@ impl Drop for Container {
 pub struct Starting(AbortOnDropHandle<Result<Sandbox, Fault>>);
 
 impl Starting {
-    /// `tree` is a guess at what the sandbox will hold: a later load sends only the difference.
-    pub fn new(engine: Arc<dyn Engine>, spec: Spec, tree: Tree) -> Self {
+    /// Waits for `turn`, so that containers can come up one by one and leave the tests a core.
+    pub fn new(engine: Arc<dyn Engine>, spec: Spec, turn: Arc<Mutex<()>>) -> Self {
         Self(AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut sandbox = Sandbox::start(engine, spec).await?;
+            let _turn = turn.lock().await;
+            Sandbox::start(engine, spec).await
+        })))
+    }
+
+    /// `tree` may be a guess: a later load sends only the difference.
+    pub fn then_load(self, tree: Tree) -> Self {
+        Self(AbortOnDropHandle::new(tokio::spawn(async move {
+            let mut sandbox = self.ready().await?;
             sandbox.load(&tree).await?;
             Ok(sandbox)
         })))

@@ -6,7 +6,7 @@ mod patch;
 use std::time::Instant;
 
 use domain::{Agent, Change, Ending, Event, Report, Role, Round, Stop, Tree};
-use sandbox::{Sandbox, Starting};
+use sandbox::Sandbox;
 
 use crate::{
     Halt, Player, Trial,
@@ -56,8 +56,8 @@ async fn work(trial: &Trial<'_>, graders: &mut Spares, rounds: &mut [Round]) -> 
     // A dataset's code is in its image.
     let base = if instance.is_some() { Tree::default() } else { history.tree(0) };
     graders.expect(&base, 1);
-    let starting = Starting::new(trial.engine.clone(), trial.spec.clone(), base.clone());
-    let mut sandbox = starting.ready().await?;
+    let mut sandbox = Sandbox::start(trial.engine.clone(), trial.spec.clone()).await?;
+    sandbox.load(&base).await?;
     sandbox.begin_repository().await?;
 
     let started = Instant::now();

@@ -12,7 +12,6 @@ use tokio::process::Command;
 
 const ROUNDS: u32 = 12;
 const COMMANDS: usize = 300;
-const COMMAND: &str = "ls tinydb";
 
 /// The calls of one of SWE-CI's rounds: a container for each role and one for the tests.
 /// A word is a call, and `in` and `out` copy the code.
@@ -51,8 +50,18 @@ pub async fn round() -> Result<bool> {
 }
 
 pub async fn command() -> Result<bool> {
-    let list = |request: &Request| match request.turn {
-        ..COMMANDS => Reply::bash(COMMAND),
+    // The goal is about the harness, so it is held to a command that itself takes no time.
+    // What starting a program adds on both sides depends on the engine's storage driver.
+    let (ours, theirs) = time_command("echo ready").await?;
+    let met = ratio(ours, theirs, 20.0);
+    let (ours, theirs) = time_command("ls tinydb").await?;
+    println!("  1/{:.1}, with the program's own time", theirs / ours);
+    Ok(met)
+}
+
+async fn time_command(command: &'static str) -> Result<(f64, f64)> {
+    let list = move |request: &Request| match request.turn {
+        ..COMMANDS => Reply::bash(command),
         _ => Reply::call("submit", json!({})),
     };
     let Played { program, store, steps, .. } = play(list, 1).await?;
@@ -65,14 +74,14 @@ pub async fn command() -> Result<bool> {
     write_code(&store, &program.folder().join("code")).await?;
     let peers = env::var("LONGHAUL_PEERS").context("start this with ./x bench")?;
     let mut peer = Command::new(format!("{peers}/bin/python"));
-    peer.args(["-c", include_str!("mini_swe_agent.py"), COMMAND]).current_dir(program.folder());
+    peer.args(["-c", include_str!("mini_swe_agent.py"), command]).current_dir(program.folder());
     peer.env("MSWEA_SILENT_STARTUP", "1").env("MSWEA_GLOBAL_CONFIG_DIR", program.folder());
     let output = peer.output().await?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let printed = String::from_utf8(output.stdout)?;
     let theirs: f64 = printed.lines().last().unwrap_or_default().parse()?;
-    println!("A command, recorded: {ours:.2} ms, and {theirs:.1} ms for mini-swe-agent");
-    Ok(ratio(ours, theirs, 20.0))
+    println!("`{command}`, recorded: {ours:.2} ms, and {theirs:.1} ms for mini-swe-agent");
+    Ok((ours, theirs))
 }
 
 fn ratio(ours: f64, theirs: f64, goal: f64) -> bool {
@@ -87,7 +96,10 @@ struct Played {
     steps: Vec<Step>,
 }
 
-async fn play(programmer: fn(&Request) -> Reply, rounds: u32) -> Result<Played> {
+async fn play(
+    programmer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    rounds: u32,
+) -> Result<Played> {
     let requirement = json!({"location": "a", "problem": "b", "contract": "c", "acceptance": "d"});
     let model = Model::serve(move |request| match request.task.contains("target tests") {
         true => Reply::call("submit", json!({"requirements": [requirement]})),
