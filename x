@@ -17,7 +17,7 @@ run)
     ;;
 test)
     need rust docker base_image browser fuzzer
-    cargo test --workspace --locked "$@"
+    cargo test --workspace --locked --no-fail-fast "$@"
     ;;
 lint)
     need rust linters

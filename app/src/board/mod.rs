@@ -44,7 +44,8 @@ pub fn Leaderboard(sheet: Sheet, choice: Choice) -> impl IntoView {
     let remember = move |now: &Choice, before: Option<&Choice>, _| {
         let (now, address) = (now.clone(), now.at(&paths::suite(&sheet.read_value().suite)));
         // Changes of address are slow, and browsers refuse many, so a drag makes only two.
-        if before == Some(&*settled.read_untracked()) {
+        let gamma = before.map(|before| before.gamma);
+        if gamma == Some(now.gamma) || gamma == Some(settled.read_untracked().gamma) {
             set_address(&address);
         }
         settle.take().inspect(TimeoutHandle::clear);

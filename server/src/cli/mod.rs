@@ -204,6 +204,7 @@ impl Context {
     async fn worker(&self, capacity: &Capacity) -> Result<Arc<Worker>> {
         let worker = Worker::new(self.store.clone(), capacity.over(&self.settings)).await?;
         worker.docker().await?.pull(sandbox::BASE_IMAGE).await?;
+        worker.inspect().await;
         Ok(worker)
     }
 }

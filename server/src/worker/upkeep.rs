@@ -62,7 +62,7 @@ impl Worker {
     }
 
     /// Finds out whether a trial could start now, and publishes why not.
-    pub(super) async fn inspect(&self) -> bool {
+    pub async fn inspect(&self) -> bool {
         let ready = async {
             self.store.expire_leases().await?;
             self.free_mb()?;
