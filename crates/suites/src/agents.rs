@@ -84,6 +84,7 @@ fn read(path: &Path) -> Result<Program> {
 }
 
 fn parse(text: &str) -> Result<Program> {
+    crate::bounded::check_toml(text)?;
     // A carriage return would be part of a script's words. The source is left out of an error,
     // which a submitter may see.
     let program: Program = toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| {

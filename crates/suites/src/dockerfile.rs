@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, os::unix::fs::PermissionsExt, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use domain::{Contents, Digest, File, FileKind, MAX_TREE_FILES, Tree};
+use domain::{Contents, Digest, File, FileKind, Tree};
 use sandbox::{BASE_IMAGE, Docker};
 use walkdir::WalkDir;
 
@@ -40,10 +40,13 @@ pub(crate) fn files(folder: &Path, wanted: impl Fn(&str) -> bool) -> Result<Tree
     let (mut tree, mut bytes) = (Tree::default(), 0);
     let walk = WalkDir::new(folder).min_depth(1).into_iter();
     let walk = walk.filter_entry(|it| it.depth() != 1 || wanted(&it.file_name().to_string_lossy()));
-    for (count, entry) in walk.enumerate() {
+    for entry in walk {
         let entry = entry?;
         let (path, about) = (entry.path(), entry.metadata()?);
-        ensure!(count < MAX_TREE_FILES, "{} has over {MAX_TREE_FILES} files", folder.display());
+        if about.is_dir() {
+            continue;
+        }
+        crate::check_files(tree.iter().len() + 1)?;
         bytes += about.len();
         crate::check_size(bytes)?;
         let file = if about.is_symlink() {

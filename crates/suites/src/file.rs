@@ -13,7 +13,7 @@ use domain::{
 };
 use serde::Deserialize;
 
-use crate::{Loaded, check_name, dockerfile};
+use crate::{Loaded, bounded, check_name, dockerfile};
 
 /// What a folder calls it.
 pub(crate) const NAME: &str = "suite.toml";
@@ -21,7 +21,6 @@ pub(crate) const NAME: &str = "suite.toml";
 const INSTALL_GIT: &str = "hash git patch || \
     { apt-get update -qq && apt-get install -qq --no-install-recommends git patch; }";
 pub(crate) const PYTEST: &str = "pytest==8.3.5";
-const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,14 +85,14 @@ pub fn read_file(path: &Path) -> Result<Loaded> {
 
 pub(crate) fn read_toml(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over {} MB", MAX_FILE_BYTES >> 20);
+    fs::File::open(path)?.take(bounded::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    bounded::check_size(bytes.len())?;
     Ok(formats::text(&bytes)?.into())
 }
 
 /// Paths are relative to `folder`. The suite's name is not checked, since it may yet be replaced.
 pub fn parse(text: &str, folder: &Path) -> Result<Loaded> {
-    let file: SuiteFile = toml::from_str(text)?;
+    let file: SuiteFile = bounded::toml(text)?;
     let protocol = match file.protocol.trim().to_lowercase().as_str() {
         "evolution" => Protocol::Evolution,
         "issue" => Protocol::Issue,
@@ -228,11 +227,9 @@ fn source(entry: SourceEntry, folder: &Path) -> Result<Source> {
         ((Some(pypi), Some(releases)), (None, None, None)) => {
             check_name(&pypi).context("its PyPI project")?;
             ensure!(releases.len() >= 2, "`releases` needs at least a base and an oracle");
+            let listed = HashSet::<_>::from_iter(&releases);
             for (release, hash) in &mut sha256 {
-                ensure!(
-                    releases.contains(release),
-                    "sha256 pins {release:?}, not a listed release"
-                );
+                ensure!(listed.contains(release), "sha256 pins {release:?}, not a listed release");
                 hash.make_ascii_lowercase();
                 let is_hash = hash.len() == 64 && hash.chars().all(|c| c.is_ascii_hexdigit());
                 ensure!(is_hash, "the sha256 of {release} must be 64 hexadecimal digits");

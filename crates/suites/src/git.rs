@@ -10,6 +10,8 @@ use tokio::{
 };
 
 const MAX_COMMITS: usize = 10_000;
+/// Of files, in all commits together. Each is held in memory, however little it changes.
+const MAX_CHANGES: usize = 1_000_000;
 
 /// The base, then each commit on the way to the oracle by first parents.
 pub async fn history(source: &str, base: &str, oracle: &str) -> Result<History> {
@@ -42,9 +44,18 @@ pub async fn states(
     let nothing = git(repository, &["hash-object", "-t", "tree", "--stdin"]).await?;
     let (mut previous, mut tree) = (nothing.trim(), Tree::default());
     let (mut history, mut objects) = (History::default(), Objects::open(repository)?);
+    // Git holds a whole diff in memory, and a few shared folders can name a billion files.
+    for commit in commits.first().into_iter().chain(commits.iter().skip(1).last()) {
+        count_files(repository, commit)
+            .await
+            .with_context(|| format!("the commit {commit:.12}"))?;
+    }
+    let (mut changes, mut bytes) = (0, 0);
     for commit in commits {
         let diff = ["diff-tree", "-r", "-z", "--no-renames", previous, commit];
         let diff = git(repository, &diff).await?;
+        changes += diff.matches('\0').count() / 2;
+        ensure!(changes <= MAX_CHANGES, "its commits change over {MAX_CHANGES} files in all");
         let before = touched(&tree, &diff);
         let mut fields = diff.split('\0');
         while let (Some(record), Some(path)) = (fields.next(), fields.next()) {
@@ -60,10 +71,29 @@ pub async fn states(
                 None => tree.remove(path),
             }
         }
-        history.push(&commit[..12], &before, &touched(&tree, &diff));
+        let after = touched(&tree, &diff);
+        // Copies share their memory here, but not on their way into a container.
+        let size = |tree: &Tree| tree.iter().map(|(_, file)| file.data.len() as u64).sum::<u64>();
+        bytes = bytes + size(&after) - size(&before);
+        let fits = crate::check_files(tree.iter().len()).and(crate::check_size(bytes));
+        fits.with_context(|| format!("the commit {commit:.12}"))?;
+        history.push(&commit[..12], &before, &after);
         previous = commit;
     }
     Ok(history)
+}
+
+/// Stops at the first file too many.
+async fn count_files(repository: &Path, commit: &str) -> Result<()> {
+    let mut list = command(repository, &["ls-tree", "-r", "--full-tree", "--name-only", commit]);
+    let mut git = list.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let mut paths = BufReader::new(git.stdout.take().context("no pipe from git")?).split(b'\n');
+    let mut count = 0;
+    while paths.next_segment().await?.is_some() {
+        count += 1;
+        crate::check_files(count)?;
+    }
+    Ok(())
 }
 
 /// The files that a diff names, so that a commit costs no more than it changes.

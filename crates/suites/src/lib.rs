@@ -1,6 +1,7 @@
 //! Suite files, the code that they name, and the images that their tests run in.
 
 pub mod agents;
+mod bounded;
 pub mod dataset;
 pub mod dockerfile;
 mod environment;
@@ -16,7 +17,7 @@ pub mod scenario;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use domain::{History, MAX_TREE_BYTES, Source};
+use domain::{History, MAX_TREE_BYTES, MAX_TREE_FILES, Source};
 use sandbox::Docker;
 
 pub use environment::{Drafts, build_environment, describe, pin_environment, restore_environment};
@@ -59,5 +60,10 @@ async fn read_json<T: serde::de::DeserializeOwned>(mut reply: reqwest::Response)
 fn check_size(bytes: u64) -> Result<()> {
     let most = MAX_TREE_BYTES >> 20;
     ensure!(bytes <= MAX_TREE_BYTES, "the task's code is over the limit of {most} MB");
+    Ok(())
+}
+
+fn check_files(count: usize) -> Result<()> {
+    ensure!(count <= MAX_TREE_FILES, "it has over {MAX_TREE_FILES} files");
     Ok(())
 }

@@ -12,6 +12,9 @@ use crate::{check_name, dataset, file, scenario};
 pub const STARTER: &str = "starter";
 /// The file in which a miner leaves its funnel, beside the tasks.
 pub const FUNNEL: &str = "funnel.json";
+const MAX_FUNNEL_BYTES: u64 = 256 << 20;
+/// Of what is kept of it, which is loaded with the suite's every page.
+const MAX_ABRIDGED_BYTES: usize = 4 << 20;
 
 pub struct Loaded {
     /// Without the tasks that were refused.
@@ -77,8 +80,16 @@ pub fn built_in(name: &str) -> Option<Result<Loaded>> {
 fn funnel_beside(file: &Path) -> Result<Option<Funnel>> {
     let path = file.with_file_name(FUNNEL);
     let read = || {
-        let funnel: Funnel = serde_json::from_reader(BufReader::new(File::open(&path)?))?;
-        anyhow::Ok(funnel.abridged())
+        let file = File::open(&path)?;
+        ensure!(
+            file.metadata()?.len() <= MAX_FUNNEL_BYTES,
+            "it is over {} MB",
+            MAX_FUNNEL_BYTES >> 20
+        );
+        let funnel = serde_json::from_reader::<_, Funnel>(BufReader::new(file))?.abridged();
+        let (bytes, most) = (serde_json::to_vec(&funnel)?.len(), MAX_ABRIDGED_BYTES >> 20);
+        ensure!(bytes <= MAX_ABRIDGED_BYTES, "what a page would show of it is over {most} MB");
+        Ok(funnel)
     };
     let funnel = (file.ends_with(file::NAME) && path.is_file()).then(read).transpose();
     funnel.with_context(|| format!("cannot read {}", path.display()))

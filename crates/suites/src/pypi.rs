@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io::Read};
 
 use anyhow::{Context, Result, ensure};
-use domain::{Digest, History, MAX_TREE_BYTES, MAX_TREE_FILES, Tree};
+use domain::{Digest, History, MAX_TREE_BYTES, Tree};
 use sandbox::{BASE_IMAGE, Docker, quote};
 
 use crate::pip::Pip;
@@ -42,18 +42,22 @@ pub async fn history(
 
 /// The files of an sdist, without the one folder that holds them all.
 fn unpack(sdist: &[u8]) -> Result<Tree> {
+    let mut tar = flate2::read::GzDecoder::new(sdist).take(MAX_TREE_BYTES + 1);
+    let tree = files(&mut tar);
+    // Cut off at the limit, an archive reads as damaged, or as whole.
+    crate::check_size(MAX_TREE_BYTES + 1 - tar.limit()).and(tree)
+}
+
+fn files(tar: impl Read) -> Result<Tree> {
     let mut tree = Tree::default();
-    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(sdist).take(MAX_TREE_BYTES));
-    let mut bytes = 0;
-    for (count, entry) in archive.entries()?.enumerate() {
+    for entry in tar::Archive::new(tar).entries()? {
         let mut entry = entry?;
-        bytes += entry.size();
-        crate::check_size(bytes)?;
-        ensure!(count < MAX_TREE_FILES, "it has over {MAX_TREE_FILES} files");
+        crate::check_size(entry.raw_file_position().saturating_add(entry.size()))?;
         if let Some((path, file)) = sandbox::read_entry(&mut entry)?
             && let Some((_, path)) = path.split_once('/')
         {
             tree.insert(path, file);
+            crate::check_files(tree.iter().len())?;
         }
     }
     Ok(tree)

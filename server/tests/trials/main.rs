@@ -11,6 +11,7 @@ mod images;
 mod interactive;
 mod issues;
 mod junit;
+mod limits;
 mod mine_sessions;
 mod mining;
 mod operating;

@@ -14,7 +14,7 @@ async fn add(program: &Program, text: &str) -> end2end::Ended {
     program.attempt("suite add suite.toml").await.unwrap()
 }
 
-fn task(id: &str, base: &str, oracle: &str, more: &str) -> String {
+pub fn task(id: &str, base: &str, oracle: &str, more: &str) -> String {
     format!(
         "\n[[task]]\nid = '{id}'\nsource = {{ git = 'calc', base = '{base}', oracle = '{oracle}' }}\n{more}\n"
     )
@@ -55,7 +55,7 @@ async fn a_wrong_suite_file_names_its_cause_and_adds_nothing() {
         (format!("{SUITE}test_command = ['pytest tests']"), "a list of words"),
         (format!("{SUITE}{}", task("calc", "a", "b", "")), "two tasks have the id"),
         (format!("a = {}", "[".repeat(100_000)), "line 1"),
-        ("é".repeat(9 << 20), "over 16 MB"),
+        ("é".repeat(3 << 20), "over 4 MB"),
     ];
     for (text, cause) in cases {
         let ended = add(&program, &text).await;

@@ -12,6 +12,9 @@ use regex::Regex;
 
 use crate::runner::PLUGIN;
 
+/// Parsed, it can take 500 times its size. All of a larger file counts as steering.
+const MAX_TOML_BYTES: usize = 512 << 10;
+
 /// What a file tells the test runner. `None` is nothing, as from no file at all.
 type Form = Option<Digest>;
 
@@ -211,10 +214,12 @@ impl Steering {
         let text = str::from_utf8(&contents[&entry.digest]);
         let part = match (self, text) {
             (Self::IniSections, Ok(text)) => pytest_sections(text),
-            (Self::TomlTable, Ok(text)) => match text.parse::<toml::Table>() {
-                Ok(file) => file.get("tool")?.get("pytest")?.to_string(),
-                Err(_) => text.to_owned(),
-            },
+            (Self::TomlTable, Ok(text)) if text.len() <= MAX_TOML_BYTES => {
+                match text.parse::<toml::Table>() {
+                    Ok(file) => file.get("tool")?.get("pytest")?.to_string(),
+                    Err(_) => text.to_owned(),
+                }
+            }
             (Self::EntryPoints, Ok(text)) if !text.contains("pytest") => return None,
             _ => return Some(entry.digest),
         };

@@ -7,16 +7,18 @@ use bytes::Bytes;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use regex::bytes::Regex;
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::Record;
+use crate::bounded;
 
 /// A file is held in memory while it is read.
 const MAX_BYTES: u64 = 1 << 30;
 /// In one file. Each takes far more memory than its text may.
 const MAX_ROWS: usize = 200_000;
-/// The YAML parser looks at every open bracket for each token, before its own limit applies.
-const MAX_BRACKETS: usize = 1000;
+/// Parquet can pack any number of values into a few bytes, and all may be one row's.
+const MAX_GROUP_VALUES: i64 = 16_000_000;
+const DAMAGED: &str = "it is damaged parquet";
 const PARQUET: &[u8] = b"PAR1";
 /// Best first, for a folder that has a split in several forms.
 const EXTENSIONS: [&str; 3] = ["parquet", "jsonl", "json"];
@@ -67,7 +69,7 @@ pub fn check_size(bytes: u64) -> Result<()> {
     Ok(())
 }
 
-pub fn check_rows(rows: usize) -> Result<()> {
+fn check_rows(rows: usize) -> Result<()> {
     ensure!(rows <= MAX_ROWS, "it has over {MAX_ROWS} rows");
     Ok(())
 }
@@ -98,16 +100,6 @@ pub fn unix_text(data: &[u8]) -> Result<String> {
     Ok(if converted { text.replace("\r\n", "\n") } else { text.into() })
 }
 
-pub fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
-    let mut open = 0usize;
-    for byte in text.bytes() {
-        open += usize::from(matches!(byte, b'[' | b'{'));
-        open = open.saturating_sub(usize::from(matches!(byte, b']' | b'}')));
-        ensure!(open <= MAX_BRACKETS, "its brackets are nested over {MAX_BRACKETS} deep");
-    }
-    Ok(serde_norway::from_str(text)?)
-}
-
 pub(super) fn read(path: &Path) -> Result<Vec<Record>> {
     let name = path.display().to_string();
     let records = bytes(path).and_then(|data| parse(&name, data.into()));
@@ -118,22 +110,42 @@ pub(super) fn parse(name: &str, data: Bytes) -> Result<Vec<Record>> {
     if data.starts_with(PARQUET) {
         // The row reader asserts what a damaged file can break.
         let rows = panic::catch_unwind(|| parquet(name, data));
-        let rows = rows.unwrap_or(Err(anyhow!("its reader failed")));
-        let rows = rows.context("it is damaged parquet")?;
-        return check_rows(rows.len()).map(|()| rows);
+        return rows.unwrap_or_else(|_| Err(anyhow!("its reader failed").context(DAMAGED)));
     }
-    json(name, text(&data)?)
+    json(name, &data)
+}
+
+/// Rows that may be far larger than the file that they come from.
+#[derive(Default)]
+pub(super) struct Unpacked {
+    pub records: Vec<Record>,
+    bytes: u64,
+}
+
+impl Unpacked {
+    pub fn push(&mut self, place: String, row: Value) -> Result<()> {
+        let row = Bytes::from(row.to_string().into_bytes().into_boxed_slice());
+        self.bytes += row.len() as u64;
+        self.records.push(Record { place, row: Ok(row) });
+        check_size(self.bytes).context("as JSON").and(check_rows(self.records.len()))
+    }
 }
 
 fn parquet(name: &str, data: Bytes) -> Result<Vec<Record>> {
-    let file = SerializedFileReader::new(data)?;
-    let rows = file.get_row_iter(None)?.zip(1..).map(|(row, number)| {
-        Ok(Record { place: format!("{name}, row {number}"), row: Ok(row?.to_json_value()) })
-    });
-    rows.take(MAX_ROWS + 1).collect()
+    let (file, mut all) = (SerializedFileReader::new(data).context(DAMAGED)?, Unpacked::default());
+    for group in file.metadata().row_groups() {
+        let values = group.columns().iter().map(|column| column.num_values());
+        let values = values.fold(0, i64::saturating_add);
+        ensure!(values <= MAX_GROUP_VALUES, "a row group has over {MAX_GROUP_VALUES} values");
+    }
+    for (row, number) in file.get_row_iter(None).context(DAMAGED)?.zip(1..) {
+        all.push(format!("{name}, row {number}"), row.context(DAMAGED)?.to_json_value())?;
+    }
+    Ok(all.records)
 }
 
-fn json(name: &str, text: &str) -> Result<Vec<Record>> {
+fn json(name: &str, data: &Bytes) -> Result<Vec<Record>> {
+    let text = text(data)?;
     let rows: Vec<&str> = if text.trim_start().starts_with('[') {
         check_rows(serde_json::from_str::<Vec<IgnoredAny>>(text)?.len())?;
         serde_json::from_str::<Vec<&RawValue>>(text)?.into_iter().map(RawValue::get).collect()
@@ -148,12 +160,17 @@ fn json(name: &str, text: &str) -> Result<Vec<Record>> {
         let start = row.as_ptr().addr() - text.as_ptr().addr();
         line += text[counted..start].matches('\n').count();
         counted = start;
-        // The parser counts lines from the row's start, which would mislead.
-        let damaged = |error: serde_json::Error| {
-            anyhow!("it is not JSON: {}", error.to_string().replace(" line 1 column", " column"))
-        };
         let place = format!("{name}, line {line}, row {number}");
-        Record { place, row: serde_json::from_str(row).map_err(damaged) }
+        Record { place, row: Ok(data.slice_ref(row.as_bytes())) }
     };
     Ok(rows.into_iter().zip(1..).map(record).collect())
+}
+
+pub(super) fn row(json: Bytes) -> Result<Value> {
+    // The parser counts lines from the row's start, which would mislead.
+    let damaged = |error: serde_json::Error| {
+        anyhow!("it is not JSON: {}", error.to_string().replace(" line 1 column", " column"))
+    };
+    bounded::json(str::from_utf8(&json)?)
+        .map_err(|error| error.downcast().map_or_else(|other| other, damaged))
 }

@@ -18,6 +18,8 @@ use tokio::{
 use super::files;
 use crate::mine::github::next_link;
 
+/// A page lists a thousand files.
+const MAX_PAGES: usize = 1000;
 const ENDPOINT: &str = "https://huggingface.co";
 const ALIASES: [(&str, &str); 5] = [
     ("verified", "SWE-bench/SWE-bench_Verified"),
@@ -86,7 +88,7 @@ impl Repository {
         // That reply lists files too, but of a large dataset only some.
         let mut url = hub.url(api.split('/').chain(["tree", &self.revision]));
         let (mut paths, mut query) = (Vec::new(), Some("recursive=true".to_owned()));
-        while query.is_some() {
+        for _ in 0..MAX_PAGES {
             url.set_query(query.as_deref());
             let reply = hub.get(&url, 0, waiting).await?;
             // Only the query: a mirror's link may name another host, which is not to have the token.
@@ -94,8 +96,12 @@ impl Repository {
             let page: Vec<Entry> =
                 crate::read_json(reply).await.context("the reply lists no files")?;
             paths.extend(page.into_iter().filter(|it| it.r#type == "file").map(|it| it.path));
+            crate::check_files(paths.len())?;
+            if query.is_none() {
+                return Ok(paths);
+            }
         }
-        Ok(paths)
+        bail!("its list of files has over {MAX_PAGES} pages")
     }
 
     pub(super) async fn read(

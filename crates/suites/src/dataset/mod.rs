@@ -12,8 +12,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
 use domain::{Archives, Protocol};
-use serde_json::Value;
 
 pub use swe_ci::{Fetch, oracle_in};
 
@@ -35,7 +35,8 @@ pub(crate) enum Origin {
 /// One row as it was read, or why it could not be.
 struct Record {
     place: String,
-    row: Result<Value>,
+    /// JSON, which is parsed one row at a time, since values take far more memory than their text.
+    row: Result<Bytes>,
 }
 
 /// A split, as it was read.
@@ -167,6 +168,7 @@ fn gather(
     };
     let (mut gathered, mut ids) = (Gathered::default(), HashSet::new());
     for Record { place, row } in records {
+        let row = row.and_then(files::row);
         let id = row.as_ref().ok().and_then(|row| row[column].as_str().map(Into::into));
         let task = row.and_then(|row| {
             let (task, contents) = match &layout {

@@ -42,7 +42,7 @@ pub fn from_toml(text: &str) -> Option<Lock> {
     let text: String = text.split_inclusive('\n').filter(|line| !is_download(line)).collect();
     let mut lock = Lock::new();
     for Package { name, version, source, dependencies } in
-        toml::from_str::<File>(&text).ok()?.package
+        crate::bounded::toml::<File>(&text).ok()?.package
     {
         // uv lists the project itself, with its version.
         if source.get("editable").or(source.get("virtual")).is_some() {

@@ -95,7 +95,7 @@ impl Manifest {
     pub fn parse(path: &str, bytes: &[u8]) -> Option<Self> {
         let (text, mut manifest) = (encoding_rs::UTF_8.decode(bytes).0, Self::default());
         match Kind::of(path)? {
-            Kind::Pyproject => manifest.pyproject(&Value::Table(text.parse().ok()?)),
+            Kind::Pyproject => manifest.pyproject(&Value::Table(crate::bounded::toml(&text).ok()?)),
             Kind::SetupCfg => manifest.setup_cfg(&text),
             Kind::SetupPy => setup_py::read(&text, &mut manifest)?,
             Kind::Tox => {
@@ -104,7 +104,7 @@ impl Manifest {
                 }
             }
             Kind::Pipfile => {
-                let file = Value::Table(text.parse().ok()?);
+                let file = Value::Table(crate::bounded::toml(&text).ok()?);
                 manifest.tables(Role::Runtime, "", file.get("packages"));
                 manifest.tables(Role::Optional, "", file.get("dev-packages"));
             }

@@ -38,7 +38,7 @@ struct Verifier {
 
 impl Config {
     pub fn parse(text: &str) -> Result<Self> {
-        let config: Self = toml::from_str(text)?;
+        let config: Self = crate::bounded::toml(text)?;
         ensure!(
             config.steps.is_empty(),
             "it has [[steps]], and here the simulator takes the steps"

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::{TASK_FILE, config::Config};
 use crate::{
-    check_name,
-    dataset::files::{unix_text, yaml},
+    bounded, check_name,
+    dataset::files::unix_text,
     dockerfile::{self, DOCKERFILE},
 };
 
@@ -30,7 +30,10 @@ const READ: [&str; 11] = [
     "environment",
     "tests",
 ];
-/// Each goes whole into a model's context. The longest that is published has 79 KB.
+/// Each goes whole into a model's context.
+const PROMPTS: [&str; 4] =
+    ["instruction.md", "user_simulation_prompt.md", "canonical_goals.json", "oracle_intents.json"];
+/// The longest that is published has 79 KB.
 const MAX_PROMPT_BYTES: usize = 512 << 10;
 /// What an agent's own program writes as the user, in a recorded session.
 const NOT_A_PERSON: [&str; 5] =
@@ -70,6 +73,10 @@ impl Folder {
             context = Tree::default();
         }
 
+        for name in PROMPTS {
+            let bytes = files.get(name).map_or(0, |file| file.data.len());
+            ensure!(bytes <= MAX_PROMPT_BYTES, "its {name} is over {} KB", MAX_PROMPT_BYTES >> 10);
+        }
         let reference = json::<Value>(files, "reference_patch.json")?.unwrap_or_default();
         let intents = json::<Intents>(files, "oracle_intents.json")?.unwrap_or_default().intents;
         let scenario = Scenario {
@@ -154,7 +161,7 @@ fn user_messages(files: &Tree) -> Result<Option<usize>> {
 
 fn check_compose(context: &Tree) -> Result<()> {
     const FILE: &str = "docker-compose.yaml";
-    let compose: Value = yaml(&text(context, FILE)?.unwrap_or_default()).context(FILE)?;
+    let compose: Value = bounded::yaml(&text(context, FILE)?.unwrap_or_default()).context(FILE)?;
     let mut services = compose["services"].as_object().into_iter().flat_map(|all| all.keys());
     ensure!(services.all(|name| name == "main"), "its {FILE} has more services than `main`");
     Ok(())
@@ -175,12 +182,11 @@ fn inside(files: &Tree, folder: &str) -> Result<Tree> {
 fn prompt(files: &Tree, name: &str) -> Result<String> {
     let text = text(files, name)?.filter(|text| !text.trim().is_empty());
     let text = text.with_context(|| format!("its {name} is missing or empty"))?;
-    ensure!(text.len() <= MAX_PROMPT_BYTES, "its {name} is over {} KB", MAX_PROMPT_BYTES >> 10);
     Ok(text.trim().into())
 }
 
 fn json<T: DeserializeOwned>(files: &Tree, name: &str) -> Result<Option<T>> {
-    let parse = |text: String| serde_json::from_str(&text).context(name.to_owned());
+    let parse = |text: String| bounded::json(&text).context(name.to_owned());
     text(files, name)?.map(parse).transpose()
 }
 

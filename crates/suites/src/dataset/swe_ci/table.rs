@@ -9,8 +9,11 @@ const COLUMNS: [&str; 5] = ["task_id", "repo_name", "current_sha", "target_sha",
 const SEPARATORS: &[u8] = b",;\t|";
 /// How many rows of titles may stand above the header.
 const TITLES: usize = 50;
+/// All of it may be one row of empty cells.
+const MAX_BYTES: usize = 16 << 20;
 
 pub(in crate::dataset) fn parse(name: &str, data: &[u8]) -> Result<Vec<Record>> {
+    ensure!(data.len() <= MAX_BYTES, "it is over {} MB", MAX_BYTES >> 20);
     // The reader counts lines by their feeds, and passes over empty ones unseen.
     let text = files::text(data)?.replace("\r\n", "\n").replace('\r', "\n");
     let columns = |row: &StringRecord| {
@@ -31,7 +34,7 @@ pub(in crate::dataset) fn parse(name: &str, data: &[u8]) -> Result<Vec<Record>> 
         ensure!(count == 1, "its header must have {column} once, and has it {count} times");
     }
 
-    let mut records = Vec::new();
+    let mut all = files::Unpacked::default();
     for row in rows {
         let row = row?;
         let position = row.position().context("a row has no position")?;
@@ -39,9 +42,8 @@ pub(in crate::dataset) fn parse(name: &str, data: &[u8]) -> Result<Vec<Record>> 
         let place = format!("{name}, line {}", position.line() as usize + empty.count());
         if row.iter().any(|cell| !cell.is_empty()) && columns(&row) != header {
             let cells = header.iter().cloned().zip(row.iter().map(str::to_owned));
-            records.push(Record { place, row: Ok(cells.collect()) });
-            files::check_rows(records.len())?;
+            all.push(place, cells.collect())?;
         }
     }
-    Ok(records)
+    Ok(all.records)
 }
