@@ -5,7 +5,7 @@ use std::{convert::Infallible, io, sync::Arc};
 
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
-use http_body_util::{BodyExt, Limited, StreamBody};
+use http_body_util::{BodyExt, StreamBody};
 use hyper::{
     HeaderMap, Method, Request, Response, StatusCode,
     body::{Frame, Incoming},
@@ -41,12 +41,23 @@ impl Visit {
     /// `None` if it has been answered already.
     pub async fn read(self) -> Option<(HeaderMap, Bytes, WayBack)> {
         let (head, body) = self.request.into_parts();
-        let Ok(body) = Limited::new(body, MAX_REQUEST_BYTES).collect().await else {
-            let why = format!("the request is cut short, or over {} MiB", MAX_REQUEST_BYTES >> 20);
-            self.way_back.refuse(StatusCode::PAYLOAD_TOO_LARGE, &why);
-            return None;
-        };
-        Some((head.headers, body.to_bytes(), self.way_back))
+        // Copied, since pieces of a byte each would take far more memory than they hold.
+        let (mut pieces, mut body) = (body.into_data_stream(), Vec::new());
+        while let Some(piece) = pieces.next().await {
+            let Ok(piece) = piece else {
+                self.way_back.refuse(StatusCode::BAD_REQUEST, "the request is cut short");
+                return None;
+            };
+            if body.len() + piece.len() > MAX_REQUEST_BYTES {
+                let why = format!("the request is over {} MiB", MAX_REQUEST_BYTES >> 20);
+                self.way_back.refuse(StatusCode::PAYLOAD_TOO_LARGE, &why);
+                // Most clients read no answer until they have sent all.
+                while let Some(Ok(_)) = pieces.next().await {}
+                return None;
+            }
+            body.extend_from_slice(&piece);
+        }
+        Some((head.headers, body.into(), self.way_back))
     }
 }
 

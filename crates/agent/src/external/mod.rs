@@ -20,8 +20,8 @@ const FOLDER: &str = "/tmp/.longhaul";
 const STATE: &str = "/tmp/.longhaul/state";
 const SUBMISSION: &str = "/tmp/submission.json";
 const MAX_SUBMISSION_BYTES: usize = 1 << 20;
-/// Of the state, as text.
-const MAX_STATE_BYTES: usize = 64 << 20;
+/// As a tar archive.
+const MAX_STATE_BYTES: usize = 48 << 20;
 /// How much of a failed program's output is recorded.
 const LAST_BYTES: usize = 3000;
 const AGAIN: &str =
@@ -106,7 +106,10 @@ impl<T: Send> Turn<'_, T> {
         if let Some(memory) = &mut self.memory {
             memory.state = save(self.sandbox).await?;
             if memory.state.is_none() {
-                let lost = "The agent's state is unreadable or too large, so it starts anew.";
+                let lost = format!(
+                    "The agent's state is unreadable or over {} MiB, so it starts anew.",
+                    MAX_STATE_BYTES >> 20
+                );
                 recorder.record(Event::warning(lost)).await?;
             }
         }
@@ -217,7 +220,7 @@ async fn save(sandbox: &mut Sandbox) -> Result<Option<String>, Fault> {
     // Status 1 is a file that changed while it was read.
     let script =
         format!("tar -cC {STATE} . 2>/dev/null | base64 -w0; [ ${{PIPESTATUS[0]}} -le 1 ]");
-    let output = sandbox.tool(&script, &[], MAX_STATE_BYTES, TOOL_TIME).await?;
+    let output = sandbox.tool(&script, &[], MAX_STATE_BYTES / 3 * 4, TOOL_TIME).await?;
     Ok((output.succeeded() && output.dropped == 0).then(|| output.text()))
 }
 

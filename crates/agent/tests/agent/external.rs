@@ -68,6 +68,28 @@ list(Pool(8).map(ask, 'abcdefgh'))";
 }
 
 #[tokio::test]
+async fn a_request_past_a_limit_is_told_which_and_the_agent_can_go_on() {
+    let script = r#"
+def send(body):
+    link = http.client.HTTPConnection(GATEWAY.removeprefix("http://"))
+    link.request("POST", f"/v1/{ROUTE}", body, {"Authorization": f"Bearer {TOKEN}"})
+    answer = link.getresponse()
+    return answer.status, answer.read().decode()
+small, marks = b'{"messages": []}', lambda count: b'{"user": "' + b"," * (count - 1) + b'"}'
+assert send(small.ljust(16 << 20))[0] == send(marks(1_000_000))[0] == 200
+for body, status, cause in [
+    (small.ljust((16 << 20) + 1), 413, "over 16 MiB"),
+    ([b" " * (1 << 20)] * 64, 413, "over 16 MiB"),
+    (marks(1_000_001), 400, "over 1000000 commas"),
+]:
+    answer = send(body)
+    assert answer[0] == status and cause in answer[1], answer
+assert ask()[0] == 200"#;
+    let played = by(script).play(vec![Reply::text("Fine."); 3]).await;
+    assert_eq!((played.stop(), played.requests.len()), (Stop::Submitted, 3), "{:?}", played.events);
+}
+
+#[tokio::test]
 async fn a_huge_reply_is_recorded_in_part_and_a_failed_errand_loses_no_work() {
     let long = json!({"command": "x".repeat(20_000)});
     let huge = (0..99).fold(Reply::text("Many."), |reply, _| reply.and_call("bash", &long));
