@@ -3,7 +3,10 @@
 use std::ops::Not;
 
 use domain::{Role, Search, StepFilter, TestOutcome, TrialId};
-use serde::{Deserialize, Deserializer, Serialize, de::IntoDeserializer};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{Error, IntoDeserializer},
+};
 
 use crate::paths;
 
@@ -17,7 +20,7 @@ pub struct Place {
     pub step: Option<u32>,
     /// A test whose traceback is wanted.
     pub test: Option<String>,
-    #[serde(deserialize_with = "unless_blank")]
+    #[serde(deserialize_with = "search")]
     pub q: Option<String>,
     #[serde(deserialize_with = "unless_blank")]
     pub role: Option<Role>,
@@ -92,6 +95,14 @@ impl Place {
         let anchor = self.step.map(|number| format!("#step-{number}"));
         let anchor = anchor.or(self.test.as_ref().map(|_| "#traceback".into()));
         self.at(&paths::trial(trial)) + &anchor.unwrap_or_default()
+    }
+}
+
+fn search<'de, D: Deserializer<'de>>(field: D) -> Result<Option<String>, D::Error> {
+    let (text, most): (Option<String>, _) = (unless_blank(field)?, Search::MAX_CHARACTERS);
+    match text.as_ref().is_some_and(|text| text.chars().count() > most) {
+        true => Err(Error::custom(format!("a search may have at most {most} characters"))),
+        false => Ok(text),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use domain::{Protocol, Role, Step, TrialId};
+use domain::{Protocol, Role, Search, Step, TrialId};
 use leptos::prelude::*;
 
 use super::{Place, Reader, Record, record::round_name};
@@ -104,7 +104,7 @@ pub(super) fn filters(
         <form class="cluster step-filters" role="search" action=action>
             {round.map(|round| view! { <input type="hidden" name="round" value=round /> })}
             {place.tab.map(|_| view! { <input type="hidden" name="tab" value="steps" /> })}
-            <input type="search" name="q" value=q placeholder="Search the steps" aria-label="Search the steps" />
+            <input type="search" name="q" value=q maxlength=Search::MAX_CHARACTERS placeholder="Search the steps" aria-label="Search the steps" />
             {select("role", "Every role", roles, role.map(|role| role.to_string()))}
             {(!tools.is_empty()).then(|| select("tool", "Every tool", tools, tool))}
             {check("errors", "Errors", errors)}

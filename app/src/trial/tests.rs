@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use domain::{Ci, Report, Step, TestOutcome};
+use domain::{Ci, Report, Search, Step, TestOutcome};
 use leptos::prelude::*;
 
 use super::{
@@ -99,7 +99,7 @@ pub(super) fn panel(
         <form class="cluster step-filters" role="search" action=paths::trial(trial)>
             <input type="hidden" name="round" value=round />
             <input type="hidden" name="tab" value="tests" />
-            <input type="search" name="q" value=place.q.clone() placeholder="Search the tests" aria-label="Search the tests" />
+            <input type="search" name="q" value=place.q.clone() maxlength=Search::MAX_CHARACTERS placeholder="Search the tests" aria-label="Search the tests" />
             {select("outcome", "Every outcome", outcomes, place.outcome.map(|outcome| outcome.to_string()))}
             <button>"Search"</button>
         </form>

@@ -37,6 +37,9 @@ pub struct Search {
 }
 
 impl Search {
+    /// Each term costs a pass over each step.
+    pub const MAX_CHARACTERS: usize = 500;
+
     pub fn new(query: &str) -> Self {
         let query = Self::fold(query.trim());
         let mut terms = Vec::new();
@@ -44,6 +47,8 @@ impl Search {
             if quoted { terms.push(part) } else { terms.extend(part.split_whitespace()) }
         }
         terms.retain(|term| !term.is_empty());
+        terms.sort_unstable();
+        terms.dedup();
         if terms.is_empty() && !query.is_empty() {
             terms.push(&query);
         }

@@ -100,7 +100,9 @@ async fn filters_and_any_text_narrow_the_steps() -> Result<()> {
         let found = page["steps"].as_array().into_iter().flatten().map(|step| &step["number"]);
         assert_eq!(json!(Vec::from_iter(found)), json!(expected), "{query}");
     }
-    Ok(())
+    let long = |characters| format!("GET {trial}?{}", search(&"é".repeat(characters)));
+    assert_eq!(site.person()?.status(&long(500), "").await?, 200);
+    site.person()?.refused(&long(501), "", 400, "at most 500 characters").await
 }
 
 #[tokio::test]
