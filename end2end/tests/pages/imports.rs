@@ -12,6 +12,10 @@ use end2end::{
 use longhaul::settings::Settings;
 use serde_json::{Value, json};
 use store::Purpose;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 const RESULTS: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/formats/tests/formats/results");
@@ -96,6 +100,37 @@ async fn a_stranger_s_upload_shows_nowhere_until_an_admin_publishes_it() -> Resu
     let many = (0..600).map(|number| (number.to_string(), String::new()));
     upload.refused(IMPORT, form(many), 413, "at most 2 MB").await?;
     ann.refused(IMPORT, "{}", 400, "multipart").await
+}
+
+/// The answer to an upload that stops after these bytes.
+async fn unfinished(start: &[u8]) -> Result<String> {
+    let site = Site::start().await?;
+    let token = site.user("ann", Submitter).await?;
+    let mut stream = TcpStream::connect(domain::host(&site.url("/"))).await?;
+    let head = format!(
+        "{IMPORT} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {token}\r\nconnection: close\r\n\
+         content-type: multipart/form-data; boundary=cut\r\ncontent-length: 99999999\r\n\r\n"
+    );
+    let ((mut reader, mut writer), mut answer) = (stream.split(), Vec::new());
+    let request = [head.as_bytes(), start].concat();
+    // The server may hang up before it has read all.
+    let _ = tokio::join!(writer.write_all(&request), reader.read_to_end(&mut answer));
+    Ok(String::from_utf8(answer)?)
+}
+
+#[tokio::test]
+async fn an_upload_that_holds_no_file_is_broken_off() -> Result<()> {
+    let answer = unfinished(&vec![b'x'; 10 << 20]).await?;
+    assert!(answer.starts_with("HTTP/1.1 400") && answer.contains("Over 8 MiB"), "{answer}");
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "waits a minute"]
+async fn an_upload_that_falls_silent_is_broken_off() -> Result<()> {
+    let answer = unfinished(b"--cut\r\n").await?;
+    assert!(answer.starts_with("HTTP/1.1 400") && answer.contains("60 seconds"), "{answer}");
+    Ok(())
 }
 
 #[tokio::test]

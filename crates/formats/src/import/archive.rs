@@ -54,17 +54,22 @@ pub fn stem(name: &str) -> String {
 pub struct Allowance {
     most: u64,
     left: u64,
+    /// Its own size would allow more than all archives together may take.
+    is_crowded: bool,
 }
 
 impl Allowance {
     pub fn new(archive: &File, room: u64) -> Result<Self> {
-        let most = room.min(FLOOR + EXPANSION.saturating_mul(archive.metadata()?.len()));
-        Ok(Self { most, left: most })
+        let own = FLOOR + EXPANSION.saturating_mul(archive.metadata()?.len());
+        let most = room.min(own);
+        Ok(Self { most, left: most, is_crowded: room < own })
     }
 
     pub fn spend(&mut self, bytes: u64) -> Result<()> {
         let left = self.left.checked_sub(bytes);
-        self.left = left.with_context(|| format!("it unpacks to over {} MiB", self.most >> 20))?;
+        let why = if self.is_crowded { ", the room that is left for all archives" } else { "" };
+        self.left =
+            left.with_context(|| format!("it unpacks to over {} MiB{why}", self.most >> 20))?;
         Ok(())
     }
 }

@@ -35,7 +35,7 @@ pub fn read(reading: &Reading, unit: &Unit, document: &Document) -> Result<()> {
         Protocol::Issue => "Issue",
         Protocol::Interactive => "Interactive",
     };
-    let bundle = Some((run, document.need("trials")?));
+    let bundle = Some((Box::new(run), document.need("trials")?));
     let label = Label { tool: "Longhaul", family, protocol, bundle, ..Label::default() };
     reading.add(unit, Head::new(Says::Trial, parent(&unit.spot.shown), label), played, bulk)
 }

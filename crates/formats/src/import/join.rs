@@ -86,7 +86,8 @@ fn heaps(mut pieces: Vec<Piece>) -> Result<Vec<Heap>> {
             home,
             aside,
         });
-        heap.trials.entry(played.trial.task.clone()).or_default().push(played);
+        let task = heap.trials.entry(played.trial.task.clone());
+        task.or_insert_with(|| Vec::with_capacity(1)).push(played);
         ensure!(heaps.len() <= MAX_RUNS, "an import may hold at most 1,000 runs");
     }
     Ok(heaps.into_values().collect())

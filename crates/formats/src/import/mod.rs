@@ -150,7 +150,7 @@ struct Label {
     agent: Option<String>,
     model: Option<String>,
     /// A bundle's run, and how many trials it had.
-    bundle: Option<(Run, usize)>,
+    bundle: Option<(Box<Run>, usize)>,
 }
 
 struct Reading<'a> {

@@ -447,6 +447,15 @@ fn an_archive_is_the_same_run_as_its_folder_or_is_refused() {
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 
+    let [fits, crowded] = ["a", "b"].map(|name| folder.path().join(name));
+    for path in [&fits, &crowded] {
+        fs::write(path, tar(&[("cart.traj", &one), ("zeros", &zeros)])).unwrap();
+    }
+    let both =
+        read_within(&[&fits, &crowded], Limits { unpacked_bytes: 4 << 20, ..Limits::default() });
+    assert_eq!(both.only().trials.len(), 1);
+    assert!(both.causes().contains("over 1 MiB, the room that is left for all archives"));
+
     // Whatever room is left, one archive unpacks to no more than its own size allows.
     let mut header = tar::Header::new_gnu();
     header.set_path("zeros").unwrap();
