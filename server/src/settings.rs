@@ -23,7 +23,7 @@ use crate::panel::SeatSettings;
 pub const FILE: &str = "settings.toml";
 const PREFIX: &str = "LONGHAUL_";
 
-/// `docs/deployment.md` describes each. There is no `Debug`, since one is a secret.
+/// `docs/deployment.md` describes each. There is no `Debug`, since some are secrets.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -88,6 +88,8 @@ pub struct Settings {
     pub github_api_url: String,
 
     pub master_key_file: Option<PathBuf>,
+    /// Opens `/metrics` and nothing else, so that a scraper needs no admin's token.
+    pub metrics_token: Option<String>,
     pub log: Option<String>,
     #[serde(deserialize_with = "choice")]
     pub log_format: LogFormat,
@@ -156,6 +158,7 @@ impl Default for Settings {
             github_url: "https://github.com".into(),
             github_api_url: "https://api.github.com".into(),
             master_key_file: None,
+            metrics_token: None,
             log: None,
             log_format: LogFormat::Text,
         }
@@ -234,6 +237,13 @@ impl Settings {
             let url = url.filter(|url| url.path() == "/");
             let url = url.context("public_url must be like https://example.org, with no path")?;
             *text = url.origin().ascii_serialization();
+        }
+        if let Some(token) = &mut self.metrics_token {
+            *token = token.trim().into();
+            ensure!(
+                token.len() >= 16 && token.bytes().all(|byte| byte.is_ascii_graphic()),
+                "metrics_token must be 16 or more letters, digits or signs"
+            );
         }
         ensure!(
             self.github_client_id.is_some() == self.github_client_secret.is_some(),

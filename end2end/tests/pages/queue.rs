@@ -6,6 +6,7 @@ use end2end::{
     Browser, Site,
     generate::{Generator, Play},
 };
+use longhaul::settings::Settings;
 use reqwest::Method;
 use serde_json::{Value, json};
 use store::{Caps, Purpose, Release};
@@ -109,7 +110,7 @@ async fn anothers_private_run_is_only_a_place_in_line() -> Result<()> {
     let wait = "Waits for a free slot, behind 1 run";
     assert_eq!(queue["runs"][1], json!({"position": 2, "playing": 1, "wait": wait, "run": null}));
     assert_eq!((&queue["runs"][2], &queue["workers"][0]["playing"]), (&json!(null), &json!(1)));
-    for path in ["/queue", "/api/v1/queue", "/metrics"] {
+    for path in ["/queue", "/api/v1/queue"] {
         let text = site.text(path).await?;
         assert!(!["secret", &secret.0, &own.0].iter().any(|word| text.contains(word)), "{path}");
     }
@@ -118,6 +119,21 @@ async fn anothers_private_run_is_only_a_place_in_line() -> Result<()> {
         site.json("/api/v1/queue").await?["runs"][0]["wait"],
         "No trial can start: the disk is full"
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_metrics_token_opens_the_metrics_and_nothing_else() -> Result<()> {
+    const TOKEN: &str = "for-the-scraper-alone";
+    let settings = Settings { metrics_token: Some(TOKEN.into()), ..Settings::default() };
+    let site = Site::with(settings).await?;
+    let suite = Generator::new(&site.store, "made-up", 3, 1).await?;
+    submit(&suite, "ann", suite.model("secret")).await?;
+    let metrics = site.request("/metrics").bearer_auth(TOKEN).send().await?.text().await?;
+    assert!(metrics.contains("longhaul_trials_queued 3\n"), "{metrics}");
+    assert_eq!(site.get("/metrics").await?.0, 401);
+    assert_eq!(site.request("/metrics").bearer_auth("another").send().await?.status(), 401);
+    assert_eq!(call(&site, TOKEN, Method::GET, "/usage").await?.0, 401);
     Ok(())
 }
 

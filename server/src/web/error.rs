@@ -87,7 +87,9 @@ struct Cause {
 
 /// Turns the text of an error, ours or one of axum's, into JSON for the API and a page elsewhere.
 pub async fn present(request: Request, next: Next) -> Response {
-    let api = request.uri().path().starts_with("/api/");
+    // A scraper would take the sign-in page for metrics.
+    let api = request.uri().path().starts_with("/api/")
+        || request.uri().path() == super::monitor::METRICS;
     let (uri, reading) = (request.uri().clone(), request.method().is_safe());
     let response = next.run(request).await;
     let status = response.status();

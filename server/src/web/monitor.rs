@@ -5,11 +5,12 @@ use std::{sync::Arc, time::Instant};
 use axum::{
     Extension,
     extract::{MatchedPath, Request, State},
-    http::{Method, header},
+    http::{HeaderMap, Method, header},
     middleware::Next,
     response::{IntoResponse, Response},
     routing::get,
 };
+use domain::Digest;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -22,8 +23,10 @@ use prometheus_client::{
 };
 use store::Store;
 
-use super::{Result, Routes};
+use super::{Result, Routes, Viewer, access::session::bearer};
+use crate::settings::Settings;
 
+pub const METRICS: &str = "/metrics";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -34,7 +37,7 @@ pub struct Requests {
 }
 
 pub fn routes() -> Routes {
-    Routes::new().route("/healthz", get(health)).route("/metrics", get(metrics))
+    Routes::new().route("/healthz", get(health)).route(METRICS, get(metrics))
 }
 
 impl Requests {
@@ -74,10 +77,19 @@ async fn health(State(store): State<Store>) -> Result<&'static str> {
     Ok("ok\n")
 }
 
+/// Not for everyone, since it counts private runs and their trials.
 async fn metrics(
+    viewer: Result<Viewer>,
+    headers: HeaderMap,
     State(store): State<Store>,
+    Extension(settings): Extension<Arc<Settings>>,
     Extension(requests): Extension<Arc<Requests>>,
 ) -> Result<Response> {
+    // By digest, so that the time taken tells nothing of the token.
+    let tokens = bearer(&headers).zip(settings.metrics_token.as_deref());
+    if tokens.is_none_or(|(given, set)| Digest::of(given) != Digest::of(set)) {
+        viewer?.admin()?;
+    }
     let (line, workers) = (store.line().await?, store.workers().await?);
     let runs = Family::<Labels<1>, Gauge>::default();
     for state in ["awaiting approval", "queued", "running", "paused"] {

@@ -31,6 +31,7 @@ async fn a_wrong_setting_is_named_and_a_variable_overrides_the_file() {
         ("daily_cap_usd = -1", "cap"),
         ("github_client_id = 'alone'", "go together"),
         ("master_key_file = 'absent'", "no master key"),
+        ("metrics_token = ' '", "metrics_token"),
         ("listen = ", "line 1"),
     ] {
         settings(&program, text);
@@ -145,6 +146,7 @@ async fn a_server_stops_cleanly_and_a_backup_taken_meanwhile_carries_on_elsewher
     fs::write(&master, "ab".repeat(32) + "\n").unwrap();
     let master = ("LONGHAUL_MASTER_KEY_FILE", master.to_str().unwrap().to_owned());
     calc.program.env.extend([master.clone(), ("KEY", KEY.into())]);
+    calc.program.env.push(("LONGHAUL_METRICS_TOKEN", "for-the-scraper-alone\n".into()));
     settings(&calc, "log_format = 'json'\nlog = 'warn,sqlx=error,longhaul=debug'");
     let model = Model::serve(|request| match request.task.contains("Add mul.") {
         true if STUCK.load(SeqCst) => Reply::bash("sleep 100"),
@@ -162,7 +164,8 @@ async fn a_server_stops_cleanly_and_a_backup_taken_meanwhile_carries_on_elsewher
     let script = format!(
         "curl -fsN -b 'c=a-cookie' '{url}/api/v1/trials/{}/live?share=a-token' >stream & stream=$!
          until [ -s stream ]; do kill -0 $stream; sleep 0.05; done
-         curl -fsS {url}/healthz; curl -s {url}/a-token >/dev/null; curl -fsS {url}/metrics
+         curl -fsS {url}/healthz; curl -s {url}/a-token >/dev/null
+         curl -fsS -H 'authorization: Bearer for-the-scraper-alone' {url}/metrics
          kill -TERM {}; wait $stream",
         trial.id,
         server.id().unwrap()

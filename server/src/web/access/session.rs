@@ -29,13 +29,15 @@ pub fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
     cookies(headers).find(|cookie| cookie.name() == name).map(|cookie| cookie.value().into())
 }
 
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
+
 /// A session that has ended is no error, since a browser goes on sending it.
 pub async fn user(store: &Store, headers: &HeaderMap) -> Result<Option<User>> {
-    let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    if let Some((scheme, token)) = given.and_then(|value| value.split_once(' '))
-        && scheme.eq_ignore_ascii_case("bearer")
-    {
-        let holder = store.holder(Purpose::ApiToken, token.trim()).await?;
+    if let Some(token) = bearer(headers) {
+        let holder = store.holder(Purpose::ApiToken, token).await?;
         return holder.map(Some).ok_or(Error::SignedOut("This API token is wrong or revoked."));
     }
     let Some(secret) = cookie(headers, SESSION) else { return Ok(None) };
