@@ -2,22 +2,23 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Mutex,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use domain::{ApiKey, Digest, Endpoint, Panel, Protocol, Seat, Suite};
-use llm::{Probe, Reach};
+use domain::{Digest, Endpoint, Panel, Pause, Protocol, Seat, Suite};
+use llm::Reach;
 use protocols::interactive::{JUDGE_PROMPT, SIMULATOR_PROMPT};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use store::Store;
 use strum::Display;
+use tokio::sync::Mutex;
 
-use crate::{request::test, settings::Settings};
+use crate::{request::Model, settings::Settings};
 
-/// How long a connection test stands, so that submissions cannot spend the operator's money on more.
+/// How long a connection test that was paid for stands, passed or failed, so that submissions cannot
+/// spend the operator's money on more.
 const TRUSTED: Duration = Duration::from_secs(600);
 
 /// An endpoint's fields, and the name of the variable that holds its key.
@@ -97,37 +98,21 @@ impl Settings {
         if protocol != Protocol::Interactive {
             return Ok(None);
         }
-        let seats =
-            tokio::try_join!(self.seat(store, Chair::Simulator), self.seat(store, Chair::Judge))?;
-        Ok(Some(Panel { simulator: seats.0, judge: seats.1 }))
+        let simulator = self.seat(store, Chair::Simulator).await?;
+        Ok(Some(Panel { simulator, judge: self.seat(store, Chair::Judge).await? }))
     }
 
     /// The connection test is paid for by the operator, and counts towards the cap.
     pub async fn seat(&self, store: &Store, chair: Chair) -> Result<Seat> {
-        static TRIED: Mutex<BTreeMap<Digest, (Instant, Seat)>> = Mutex::new(BTreeMap::new());
-        let tried = || TRIED.lock().expect("nothing panics under this lock");
-        let model = self.model(chair)?;
-        let name = Digest::of_json(&(chair.to_string(), &model.0));
-        let known = tried().get(&name).cloned();
-        if let Some((_, seat)) = known.filter(|(at, _)| at.elapsed() < TRUSTED) {
-            return Ok(seat);
-        }
-        let probe = test(model, &Reach::Anywhere).await;
-        let Probe { endpoint, spent, .. } =
-            probe.with_context(|| format!("the {chair} does not work"))?;
-        for usage in spent {
-            store.add_operator_usage(usage).await?;
-        }
+        let tested = test(store.clone(), chair, self.model(chair)?).await?;
+        let endpoint = tested.with_context(|| format!("the {chair} does not work"))?;
         // A run is public, and the address is the operator's own.
-        let seat =
-            Seat { endpoint: Endpoint { url: String::new(), ..endpoint }, prompt: chair.prompt() };
-        tried().insert(name, (Instant::now(), seat.clone()));
-        Ok(seat)
+        Ok(Seat { endpoint: Endpoint { url: String::new(), ..endpoint }, prompt: chair.prompt() })
     }
 
     /// What to call for a run's seat. The address, key and prices may have changed since the run
     /// began, but nothing that could move a score.
-    pub fn occupant(&self, chair: Chair, seat: &Seat) -> Result<(Endpoint, Option<ApiKey>)> {
+    pub fn occupant(&self, chair: Chair, seat: &Seat) -> Result<Model> {
         let ((now, key), then) = (self.model(chair)?, seat.endpoint.clone());
         ensure!(
             now.model == then.model,
@@ -153,7 +138,7 @@ impl Settings {
         }
     }
 
-    fn model(&self, chair: Chair) -> Result<(Endpoint, Option<ApiKey>)> {
+    fn model(&self, chair: Chair) -> Result<Model> {
         let SeatSettings { mut endpoint, api_key_env } = self.of(chair).cloned().with_context(|| {
             format!(
                 "an interactive suite needs a simulator and a judge, and no {chair} is set: the \
@@ -169,4 +154,30 @@ impl Settings {
             crate::cli::key(api_key_env).with_context(|| format!("the {chair}'s api_key_env"))?;
         Ok((endpoint, key))
     }
+}
+
+/// The settings that worked, or why none did.
+type Tested = Result<Endpoint, Pause>;
+
+/// One at a time, so that submissions that come together share a test.
+async fn test(store: Store, chair: Chair, (endpoint, key): Model) -> Result<Tested> {
+    static TRIED: Mutex<BTreeMap<Digest, (Instant, Tested)>> = Mutex::const_new(BTreeMap::new());
+    let (mut tried, name) = (TRIED.lock().await, Digest::of_json(&(chair.to_string(), &endpoint)));
+    if let Some((_, tested)) = tried.get(&name).filter(|(at, _)| at.elapsed() < TRUSTED) {
+        return Ok(tested.clone());
+    }
+    // A task, so that it is counted even if the submitter hangs up.
+    let task = tokio::spawn(async move {
+        let mut spent = Vec::new();
+        let probe = llm::probe(endpoint, key, &Reach::Anywhere, &mut spent).await;
+        let tested = probe.map(|probe| probe.endpoint);
+        if tested.is_ok() || !spent.is_empty() {
+            tried.insert(name, (Instant::now(), tested.clone()));
+        }
+        for usage in spent {
+            store.add_operator_usage(usage).await?;
+        }
+        Ok(tested)
+    });
+    task.await?
 }

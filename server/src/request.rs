@@ -157,7 +157,7 @@ impl Draft {
 
 pub async fn test((endpoint, key): Model, reach: &Reach) -> Result<llm::Probe> {
     let model = endpoint.model.clone();
-    let probe = llm::probe(endpoint, key, reach).await;
+    let probe = llm::probe(endpoint, key, reach, &mut Vec::new()).await;
     probe.with_context(|| format!("the connection test of {model} failed"))
 }
 

@@ -1,7 +1,7 @@
 //! One answer from a model that has no container.
 
 use domain::Event;
-use llm::{Conversation, Failure, Message, Reply};
+use llm::{Conversation, Cut, Failure, Message, Reply};
 
 use crate::{Interrupt, Recorder, Submit, turn::ask};
 
@@ -37,10 +37,11 @@ impl<T> Question<'_, T> {
                     Err(failure) => return Ok(Err(failure.to_string())),
                 };
             recorder.record(Event::Reply { text, reasoning, usage, ms: Some(ms) }).await?;
-            let answer = match calls.first() {
-                Some(call) => call.arguments.clone().and_then(|given| (submit.accept)(&given)),
-                None if cut_off => Err("The reply was cut off at its limit.".into()),
-                None => Err("The reply called no tool.".into()),
+            let answer = match (calls.first(), cut_off) {
+                (Some(call), _) => call.arguments.clone().and_then(|given| (submit.accept)(&given)),
+                (_, Some(Cut::Limit)) => Err("The reply was cut off at its limit.".into()),
+                (_, Some(Cut::Filter)) => Err("The provider's filter stopped the reply.".into()),
+                (None, None) => Err("The reply called no tool.".into()),
             };
             fault = match answer {
                 Ok(answer) => return Ok(Ok(answer)),

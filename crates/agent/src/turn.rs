@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use domain::{Event, Pause, Stop};
-use llm::{Call, Conversation, Failure, Message, Reply, Said};
+use llm::{Call, Conversation, Cut, Failure, Message, Reply, Said};
 use serde_json::json;
 
 use crate::{
@@ -22,6 +22,8 @@ const NO_WRITTEN_CALL: &str = "Your reply called no tool. End it with a call, fr
 const NOT_RUN: &str = "This was not run, because your turn had ended.";
 const CUT_OFF: &str = "Your reply was cut off at the limit on output tokens, so nothing in it was \
                        run. Write less at a time: split a long edit or command into several.";
+const FILTERED: &str = "The provider's filter stopped your reply, so nothing in it was run. Go on \
+                        in another way.";
 const GARBLED: &str = "Your last call could not be read, so it was not run. Make it again, with \
                        arguments that follow the tool's schema.";
 const REJECTED: &str = "Your last reply and its results were removed, because the endpoint would \
@@ -113,7 +115,7 @@ impl<T: Send> Play<'_, T> {
     async fn act(&mut self, reply: Reply) -> Result<(), Interrupt> {
         let Reply { text, reasoning, calls, cut_off, said, usage, charged, ms } = reply;
         // Half a written call is a mistake, and not a word to the user.
-        let is_message = !(cut_off || text.trim().is_empty() || text.contains("<call "));
+        let is_message = !(cut_off.is_some() || text.trim().is_empty() || text.contains("<call "));
         let message = (self.turn.memory.is_some() && is_message).then(|| json!({"message": text}));
         self.turn.recorder.record(Event::Reply { text, reasoning, usage, ms: Some(ms) }).await?;
         self.spend.steps += 1;
@@ -133,9 +135,13 @@ impl<T: Send> Play<'_, T> {
             if self.submission.is_some() {
                 return Ok(());
             }
-            let no_call =
-                if self.turn.model.endpoint().text_only { NO_WRITTEN_CALL } else { NO_CALL };
-            return self.correct(if cut_off { CUT_OFF } else { no_call }).await;
+            let correction = match cut_off {
+                Some(Cut::Limit) => CUT_OFF,
+                Some(Cut::Filter) => FILTERED,
+                None if self.turn.model.endpoint().text_only => NO_WRITTEN_CALL,
+                None => NO_CALL,
+            };
+            return self.correct(correction).await;
         }
         for call in calls {
             let spent = self.spend.time_left(self.turn.budget).is_zero();

@@ -13,7 +13,7 @@ use reqwest::{header::HeaderMap, redirect};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::{
-    Conversation, Failure, Reach, Reply, Said,
+    Conversation, Cut, Failure, Reach, Reply, Said,
     dialect::{self, Answer},
     failure::Fault,
     reach::confine,
@@ -270,14 +270,15 @@ impl Request<'_> {
         // Some servers call a reply complete although the limit ended it.
         let limit = endpoint.max_output_tokens.map(u64::from);
         let is_full = reply.usage.tokens.is_some_and(|tokens| Some(tokens.output) == limit);
-        let cut_off = reply.cut_off || is_full;
+        let cut_off = reply.cut_off.or(is_full.then_some(Cut::Limit));
+        let is_cut = cut_off.is_some();
         let written = text_only::first_call(text, &self.conversation.tools);
         // Endpoints refuse a history with half a call, reasoning alone or an empty message in it.
-        let (calls, said) = match written.filter(|_| endpoint.text_only && !cut_off) {
+        let (calls, said) = match written.filter(|_| endpoint.text_only && !is_cut) {
             Some((call, end)) => (vec![call], &text[..end]),
-            None if !(cut_off || endpoint.text_only || reply.calls.is_empty()) => return reply,
+            None if !(is_cut || endpoint.text_only || reply.calls.is_empty()) => return reply,
             None if text.trim().is_empty() => (vec![], "(no text)"),
-            None if cut_off || endpoint.text_only => (vec![], text.as_str()),
+            None if is_cut || endpoint.text_only => (vec![], text.as_str()),
             None => return reply,
         };
         Reply { calls, cut_off, said: Said::Text(said.into()), ..reply }

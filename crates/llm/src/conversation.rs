@@ -47,13 +47,21 @@ pub struct Reply {
     pub reasoning: String,
     /// Empty when the reply was cut off, so that half a call can never run.
     pub calls: Vec<Call>,
-    /// The limit on output tokens ended the reply, or the provider's filter did.
-    pub cut_off: bool,
+    pub cut_off: Option<Cut>,
     pub said: Said,
     pub usage: Usage,
     /// What budgets count: the reported tokens, or else an estimate from bytes.
     pub charged: Tokens,
     pub ms: u64,
+}
+
+/// What ended a reply before the model did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    /// The limit on output tokens.
+    Limit,
+    /// The provider's content filter, or another of its checks.
+    Filter,
 }
 
 #[derive(Clone, Debug, PartialEq)]

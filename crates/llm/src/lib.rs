@@ -17,7 +17,7 @@ mod text_only;
 pub use ::reach::{AllowedHost, Reach};
 pub use address::normalize_url;
 pub use client::{Client, Request, http};
-pub use conversation::{Call, Conversation, Message, Reply, Said, Tool};
+pub use conversation::{Call, Conversation, Cut, Message, Reply, Said, Tool};
 pub use dialect::DEFAULT_MAX_TOKENS;
 pub use failure::Failure;
 pub use forward::{Forwarder, Heard, Piece, Returned, Vetted};

@@ -4,7 +4,7 @@ use domain::{Api, ApiKey, Endpoint, Pause, Usage};
 use serde_json::json;
 
 use crate::{
-    Client, Conversation, Failure, Message, Reach, Reply, Tool,
+    Client, Conversation, Cut, Failure, Message, Reach, Reply, Tool,
     dialect::{DEFAULT_MAX_TOKENS, LIMITS},
     normalize_url,
     redact::is_secret,
@@ -22,14 +22,14 @@ pub struct Probe {
     pub endpoint: Endpoint,
     /// What was changed, and what else the submitter should know.
     pub notes: Vec<String>,
-    /// For each request that was answered.
-    pub spent: Vec<Usage>,
 }
 
+/// `spent` gets the usage of each request that is answered, however the probe ends.
 pub async fn probe(
     mut endpoint: Endpoint,
     key: Option<ApiKey>,
     reach: &Reach,
+    spent: &mut Vec<Usage>,
 ) -> Result<Probe, Pause> {
     endpoint.url = normalize_url(&endpoint.url, endpoint.api).map_err(Pause::Refusal)?;
     if key
@@ -42,19 +42,19 @@ pub async fn probe(
     if endpoint.api == Api::Anthropic {
         endpoint.max_output_tokens.get_or_insert(DEFAULT_MAX_TOKENS);
     }
-    let (mut notes, mut spent) = (Vec::new(), Vec::new());
+    let mut notes = Vec::new();
     loop {
         let hasty = Endpoint {
             idle_seconds: endpoint.idle_seconds.min(IDLE_SECONDS),
             retry_seconds: endpoint.retry_seconds.min(RETRY_SECONDS),
             ..endpoint.clone()
         };
-        match exchange(&Client::new(hasty, key.clone(), reach), &mut spent).await {
-            Ok(remarks) => return Ok(Probe { endpoint, notes: [notes, remarks].concat(), spent }),
+        match exchange(&Client::new(hasty, key.clone(), reach), spent).await {
+            Ok(remarks) => return Ok(Probe { endpoint, notes: [notes, remarks].concat() }),
             Err(Failure::Pause(pause)) => return Err(pause),
             Err(Failure::Garbled(cause)) => {
                 notes.push(format!("The server could not read the model's call: {cause}"));
-                return Ok(Probe { endpoint, notes, spent });
+                return Ok(Probe { endpoint, notes });
             }
             Err(failure) => match adapt(&mut endpoint, &failure.to_string().to_lowercase()) {
                 Some(note) => notes.push(note),
@@ -87,9 +87,16 @@ async fn exchange(client: &Client, spent: &mut Vec<Usage>) -> Result<Vec<String>
     if first.calls.is_empty() {
         conversation.messages.push(Message::User("Reply with the word: ready".into()));
         notes.push(match (first.cut_off, client.endpoint().text_only) {
-            (true, _) => "The model reached its limit on output tokens before it called a tool.",
-            (_, true) => "The model answered without calling a tool.",
-            (_, false) => "The model answered without calling a tool. It may need text-only mode.",
+            (Some(Cut::Limit), _) => {
+                "The model reached its limit on output tokens before it called a tool."
+            }
+            (Some(Cut::Filter), _) => {
+                "The provider's filter stopped the model before it called a tool."
+            }
+            (None, true) => "The model answered without calling a tool.",
+            (None, false) => {
+                "The model answered without calling a tool. It may need text-only mode."
+            }
         });
     }
     for call in first.calls {

@@ -143,7 +143,8 @@ pub async fn probe(settings: &Settings, run: &Run, keys: &Keys) -> Result<(), Pa
         [(&run.spec.endpoint, &keys.endpoint), (&run.spec.architect, &keys.architect)]
     {
         if let Some(endpoint) = endpoint {
-            llm::probe(endpoint.clone(), key.clone(), &settings.reach_of(run)).await?;
+            llm::probe(endpoint.clone(), key.clone(), &settings.reach_of(run), &mut Vec::new())
+                .await?;
         }
     }
     Ok(())

@@ -436,3 +436,34 @@ async fn a_submitter_gets_the_operators_panel_or_a_refusal() -> anyhow::Result<(
     assert_has(&ann.send("POST /api/v1/runs", &body).await?.text, ["unknown field `panel`"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_failed_test_of_the_panel_is_counted_and_not_paid_for_again() -> anyhow::Result<()> {
+    let panel = Model::serve(|request| match request.turn {
+        0 => Reply::probe(request),
+        _ => Reply::status(400, "no results, please"),
+    });
+    let (model, panel) = (Model::serve(talk::script).await, panel.await);
+    panel.script_probes();
+    let mut shop = program();
+    talk::task(shop.folder(), "cart")?;
+    shop.json("suite add . --name shop").await?;
+    shop.env.push(("LONGHAUL_ALLOWED_HOSTS", domain::host(&model.url()).to_string()));
+    talk::seat(&mut shop, &panel.url(), "simulator", "judge");
+    let store = Store::open(&shop.data()).await?;
+    store.create_user("ann", UserRole::Submitter, None).await?;
+    let token = store.issue(Purpose::ApiToken, Some("ann"), "test").await?.1;
+    let body = json!({
+        "run": {"suite": "shop"},
+        "model": {"endpoint": {"url": model.url(), "model": "agent"}},
+    });
+    let (_server, url) = shop.serve("").await?;
+    let mut ann = Person::new(&url)?.with_token(&token);
+    for _ in 0..3 {
+        assert_has(&ann.send("POST /api/v1/runs", &body).await?.text, ["does not work"]);
+    }
+    let [day] = &store.usage(2, None).await?[..] else { panic!("one payer, on one day") };
+    assert_eq!((&day.submitter, day.requests, panel.requests().len()), (&None, 1, 2));
+    assert!(day.cost > 0.0);
+    Ok(())
+}

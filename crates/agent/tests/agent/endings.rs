@@ -87,6 +87,15 @@ async fn a_cut_off_call_is_named_and_never_run() {
 }
 
 #[tokio::test]
+async fn a_filtered_reply_is_not_blamed_on_its_length() {
+    let chunk =
+        json!({"choices": [{"delta": {"content": "I"}, "finish_reason": "content_filter"}]});
+    let played = Setup::default().play([Reply::events([chunk, json!("[DONE]")])]).await;
+    let told = &played.requests[1].last;
+    assert!(told.contains("filter stopped") && !told.contains("limit"), "{told}");
+}
+
+#[tokio::test]
 async fn nothing_runs_after_a_submission() {
     let played = Setup::default().play([submit().and_call("bash", json!({"command": "ls"}))]).await;
     assert_eq!((played.stop(), played.outputs()), (Stop::Submitted, vec!["Submitted."]));

@@ -7,7 +7,7 @@ use reqwest::RequestBuilder;
 use serde_json::{Map, Value, json};
 
 use super::{Answer, Assembler, Dialect, append, count, items, object, text};
-use crate::{Call, Conversation, Message, Said, Tool, failure::Fault};
+use crate::{Call, Conversation, Cut, Message, Said, Tool, failure::Fault};
 
 /// This dialect demands a limit on output.
 pub const DEFAULT_MAX_TOKENS: u32 = 16_384;
@@ -161,13 +161,11 @@ impl Assembler for Stream {
 
     fn finish(self: Box<Self>, _: bool) -> Option<Answer> {
         let reason = self.stop_reason.as_deref()?;
-        let cut_off = matches!(
-            reason,
-            "max_tokens"
-                | "model_context_window_exceeded"
-                | "refusal"
-                | "schema_enforcement_failed"
-        );
+        let cut_off = match reason {
+            "max_tokens" | "model_context_window_exceeded" => Some(Cut::Limit),
+            "refusal" | "schema_enforcement_failed" => Some(Cut::Filter),
+            _ => None,
+        };
         let mut answer = Answer { cut_off, tokens: self.tokens(), ..Answer::default() };
         for (mut block, mut input) in self.blocks {
             match text(&block["type"]) {

@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::{Answer, Assembler, Dialect, append, items, object, openai_tokens, read_call, text};
-use crate::{Call, Conversation, Message, Said, Tool, failure::Fault};
+use crate::{Call, Conversation, Cut, Message, Said, Tool, failure::Fault};
 
 /// The fields that arrive in pieces. Any other arrives whole, perhaps many times.
 const STREAMED: &[&str] =
@@ -151,9 +151,12 @@ impl Assembler for Stream {
             reasoning: reasoning.unwrap_or_default().to_owned(),
             calls,
             native: vec![message],
-            // Gemini adds the filter's name.
-            cut_off: finish_reason
-                .is_some_and(|it| it == "length" || it.starts_with("content_filter")),
+            cut_off: match finish_reason.as_deref() {
+                Some("length") => Some(Cut::Limit),
+                // Gemini adds the filter's name.
+                Some(reason) if reason.starts_with("content_filter") => Some(Cut::Filter),
+                _ => None,
+            },
             tokens: openai_tokens(&usage, "prompt_tokens", "completion_tokens"),
         })
     }

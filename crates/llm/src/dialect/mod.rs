@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use tokio::time::Instant;
 
 pub use self::anthropic::DEFAULT_MAX_TOKENS;
-use crate::{Call, Conversation, Reply, Said, failure::Fault};
+use crate::{Call, Conversation, Cut, Reply, Said, failure::Fault};
 
 /// The names of the limit on output, in any dialect.
 pub(crate) const LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
@@ -54,7 +54,7 @@ pub(crate) struct Answer {
     pub reasoning: String,
     pub calls: Vec<Call>,
     pub native: Vec<Value>,
-    pub cut_off: bool,
+    pub cut_off: Option<Cut>,
     pub tokens: Option<Tokens>,
 }
 

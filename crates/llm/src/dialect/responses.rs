@@ -4,7 +4,7 @@ use domain::Endpoint;
 use serde_json::{Map, Value, json};
 
 use super::{Answer, Assembler, Dialect, items, object, openai_tokens, read_call, text};
-use crate::{Call, Conversation, Message, Said, Tool, failure::Fault};
+use crate::{Call, Conversation, Cut, Message, Said, Tool, failure::Fault};
 
 pub struct Responses;
 
@@ -85,7 +85,12 @@ impl Assembler for Stream {
         let listed = items(&response["output"]);
         let mut answer = Answer {
             native: if listed.is_empty() { self.done } else { listed.to_vec() },
-            cut_off: response["status"] == "incomplete",
+            cut_off: (response["status"] == "incomplete").then(|| {
+                match text(&response["incomplete_details"]["reason"]) {
+                    "content_filter" => Cut::Filter,
+                    _ => Cut::Limit,
+                }
+            }),
             tokens: openai_tokens(&response["usage"], "input_tokens", "output_tokens"),
             ..Answer::default()
         };

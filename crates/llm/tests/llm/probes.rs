@@ -39,7 +39,9 @@ async fn a_working_endpoint_passes_a_two_turn_exchange() {
     for (api, text_only) in APIS.into_iter().flat_map(|api| [(api, false), (api, true)]) {
         let model = probed(Reply::probe).await;
         let found =
-            probe(Endpoint { text_only, ..model.endpoint(api) }, key(), &Anywhere).await.unwrap();
+            probe(Endpoint { text_only, ..model.endpoint(api) }, key(), &Anywhere, &mut vec![])
+                .await
+                .unwrap();
         assert_eq!(found.notes, [""; 0]);
         assert_eq!(model.requests()[1].results, ["ready"]);
     }
@@ -56,16 +58,21 @@ async fn settings_that_the_model_refuses_are_adapted() {
     })
     .await;
     let wanted = |api| Endpoint { max_output_tokens: Some(4096), ..model.endpoint(api) };
-    let found = probe(Endpoint { temperature: Some(0.0), ..wanted(Api::Chat) }, None, &Anywhere)
-        .await
-        .unwrap();
+    let found = probe(
+        Endpoint { temperature: Some(0.0), ..wanted(Api::Chat) },
+        None,
+        &Anywhere,
+        &mut vec![],
+    )
+    .await
+    .unwrap();
     let used = Endpoint { max_completion_tokens: true, stream_options: false, ..wanted(Api::Chat) };
     assert_eq!((found.endpoint, found.notes.len()), (used, 4));
     assert_eq!(model.requests().last().unwrap().body["max_completion_tokens"], 4096);
 
     let effort = Endpoint { reasoning_effort: Some("high".into()), ..wanted(Api::Responses) };
     let used = Endpoint { encrypted_reasoning: false, ..wanted(Api::Responses) };
-    assert_eq!(probe(effort, None, &Anywhere).await.unwrap().endpoint, used);
+    assert_eq!(probe(effort, None, &Anywhere, &mut vec![]).await.unwrap().endpoint, used);
 }
 
 #[tokio::test]
@@ -75,14 +82,14 @@ async fn too_high_a_limit_on_output_is_lowered() {
         _ => error(400, "max_tokens: the most for this model is 4096"),
     })
     .await;
-    let found = probe(model.endpoint(Api::Anthropic), None, &Anywhere).await.unwrap();
+    let found = probe(model.endpoint(Api::Anthropic), None, &Anywhere, &mut vec![]).await.unwrap();
     assert_eq!(found.endpoint.max_output_tokens, Some(4096));
 }
 
 #[tokio::test]
 async fn a_model_that_only_talks_passes_with_a_note() {
     let model = probed(|_| Reply::text("Hello!")).await;
-    let found = probe(model.endpoint(Api::Chat), None, &Anywhere).await.unwrap();
+    let found = probe(model.endpoint(Api::Chat), None, &Anywhere, &mut vec![]).await.unwrap();
     assert!(found.notes[0].contains("without calling a tool"));
 }
 
@@ -101,7 +108,10 @@ async fn a_refusal_is_explained_in_plain_words() {
             _ => reply.clone(),
         })
         .await;
-        let pause = probe(model.endpoint(Api::Chat), key(), &Anywhere).await.unwrap_err();
+        let mut spent = Vec::new();
+        let pause =
+            probe(model.endpoint(Api::Chat), key(), &Anywhere, &mut spent).await.unwrap_err();
+        assert_eq!(spent.len(), 1, "the first request was answered");
         assert!(matches!(&pause, Pause::Refusal(cause) if cause.contains(words)), "{pause}");
     }
 }
@@ -115,7 +125,13 @@ async fn a_key_that_cannot_be_kept_or_sent_is_refused_before_any_request() {
         (in_url, key(), "may not hold the key"),
     ];
     for (endpoint, key, words) in cases {
-        assert!(probe(endpoint, key, &Anywhere).await.unwrap_err().to_string().contains(words));
+        assert!(
+            probe(endpoint, key, &Anywhere, &mut vec![])
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains(words)
+        );
     }
     assert!(model.requests().is_empty());
 }
@@ -125,9 +141,15 @@ async fn an_endpoint_that_is_down_is_an_outage_until_it_is_back() {
     let model = replying([Reply::text("unused")]).await;
     let endpoint = model.endpoint(Api::Chat);
     model.fail(error(503, "Down"));
-    assert!(matches!(probe(endpoint.clone(), None, &Anywhere).await, Err(Pause::Outage(_))));
+    assert!(matches!(
+        probe(endpoint.clone(), None, &Anywhere, &mut vec![]).await,
+        Err(Pause::Outage(_))
+    ));
     model.recover();
-    assert_eq!(probe(endpoint.clone(), None, &Anywhere).await.unwrap().endpoint, endpoint);
+    assert_eq!(
+        probe(endpoint.clone(), None, &Anywhere, &mut vec![]).await.unwrap().endpoint,
+        endpoint
+    );
 }
 
 #[tokio::test]
@@ -136,6 +158,8 @@ async fn a_closed_port_is_an_outage() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let url = format!("http://{}/v1", socket.local_addr().unwrap());
-    let pause = probe(Endpoint { url, ..Endpoint::default() }, None, &Anywhere).await.unwrap_err();
+    let pause = probe(Endpoint { url, ..Endpoint::default() }, None, &Anywhere, &mut vec![])
+        .await
+        .unwrap_err();
     assert!(matches!(pause, Pause::Outage(cause) if cause.contains("could not connect")));
 }

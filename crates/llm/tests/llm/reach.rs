@@ -53,7 +53,7 @@ async fn loopback_is_refused_by_any_spelling_before_a_connection_is_made() {
     let port = listener.local_addr().unwrap().port();
     for host in ["127.0.0.1", "localhost", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]"] {
         let endpoint = Endpoint { url: format!("http://{host}:{port}"), ..Endpoint::default() };
-        let pause = probe(endpoint, None, &public(&[])).await.unwrap_err();
+        let pause = probe(endpoint, None, &public(&[]), &mut vec![]).await.unwrap_err();
         assert!(matches!(&pause, Pause::Refusal(why) if why.contains("not a public")), "{pause}");
     }
     assert!(listener.accept().is_err());
@@ -66,10 +66,16 @@ async fn an_allowed_host_is_reached_but_its_redirect_is_not_followed() {
         let url = model.url().replace("127.0.0.1", host);
         let (endpoint, reach) = (Endpoint { url, ..model.endpoint(Api::Chat) }, public(&[host]));
         model.recover();
-        probe(endpoint.clone(), None, &reach).await.unwrap();
+        probe(endpoint.clone(), None, &reach, &mut vec![]).await.unwrap();
         other.script_probes();
         model.fail(Reply::status(307, "").header("location", &(other.url() + "/chat/completions")));
-        assert!(probe(endpoint, None, &reach).await.unwrap_err().to_string().contains("redirects"));
+        assert!(
+            probe(endpoint, None, &reach, &mut vec![])
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("redirects")
+        );
     }
     assert!(other.requests().is_empty());
 }

@@ -1,5 +1,5 @@
 use domain::{Api, Endpoint, Prices, Tokens};
-use llm::{Client, Failure, Reach::Anywhere};
+use llm::{Client, Cut, Failure, Reach::Anywhere};
 use scripted::{APIS, Model, Reply};
 use serde_json::{Value, json};
 
@@ -134,7 +134,7 @@ async fn a_cut_off_reply_has_no_calls_even_if_they_parse() {
         let model = replying([Reply::bash("rm -r /tmp").cut_off()]).await;
         let endpoint = Endpoint { text_only, ..model.endpoint(api) };
         let reply = attempt(endpoint.clone()).await.unwrap();
-        assert!(reply.cut_off && reply.calls.is_empty());
+        assert_eq!((reply.cut_off, reply.calls.len()), (Some(Cut::Limit), 0));
         passed_back(&model, endpoint, &reply).await;
     }
 }
@@ -161,9 +161,15 @@ async fn no_call_runs_from_a_reply_that_the_provider_stopped() {
     }
     let filtered = ["content_filter", "content_filter: RECITATION"].map(in_chat);
     let refused = ["refusal", "schema_enforcement_failed"].map(in_anthropic);
-    for stopped in [filtered, refused].concat() {
+    let response = json!({
+        "status": "incomplete",
+        "incomplete_details": {"reason": "content_filter"},
+        "output": [{"type": "function_call", "call_id": "1", "name": "submit", "arguments": "{}"}],
+    });
+    let incomplete = Reply::events([json!({"type": "response.incomplete", "response": response})]);
+    for stopped in filtered.into_iter().chain(refused).chain([(Api::Responses, incomplete)]) {
         let reply = ask(stopped).await.unwrap();
-        assert!(reply.cut_off && reply.calls.is_empty(), "{reply:?}");
+        assert_eq!((reply.cut_off, reply.calls.len()), (Some(Cut::Filter), 0), "{reply:?}");
     }
     for whole in [in_chat("tool_calls"), in_anthropic("tool_use")] {
         assert_eq!(ask(whole).await.unwrap().calls.len(), 1);
@@ -173,7 +179,7 @@ async fn no_call_runs_from_a_reply_that_the_provider_stopped() {
 #[tokio::test]
 async fn a_reply_that_fills_the_limit_is_cut_off_whatever_the_server_says() {
     let model = replying([Reply::bash("ls")]).await;
-    for (limit, cut_off) in [(10, true), (11, false)] {
+    for (limit, cut_off) in [(10, Some(Cut::Limit)), (11, None)] {
         let endpoint =
             Endpoint { max_output_tokens: Some(limit), ..model.endpoint(Api::Responses) };
         assert_eq!(attempt(endpoint).await.unwrap().cut_off, cut_off);
@@ -186,7 +192,11 @@ async fn malformed_arguments_are_named_and_kept_out_of_the_history() {
         let model = replying([Reply::call("bash", r#"{"command": oops"#)]).await;
         let reply = attempt(model.endpoint(api)).await.unwrap();
         let fault = reply.calls[0].arguments.clone().unwrap_err();
-        assert!(!reply.cut_off && fault.contains("not a JSON object") && fault.contains("oops"));
+        assert!(
+            reply.cut_off.is_none()
+                && fault.contains("not a JSON object")
+                && fault.contains("oops")
+        );
         assert!(
             !passed_back(&model, model.endpoint(api), &reply).await.to_string().contains("oops")
         );
