@@ -8,7 +8,10 @@ use domain::{Protocol, RunId, RunState};
 use formats::MAX_PREDICTIONS_BYTES;
 use store::{Admission, Submitted};
 
-use super::{Capacity, Context, run::follow};
+use super::{
+    Capacity, Context,
+    run::{follow, reserve},
+};
 use crate::{panel::Chair, request::Draft};
 
 #[derive(Args)]
@@ -45,7 +48,7 @@ impl Grade {
         // In one write with its patches, without which it could never be scored.
         let submitted = store.submit_run(spec, &tasks, &keys, patches, Admission::default());
         let Submitted::Created(run) = submitted.await? else { bail!("the run was not created") };
-        store.reserve(&run.id, &worker.presence.id).await?;
+        reserve(context, &worker, &run).await?;
         store.set_public(&run.id, self.public).await?;
         follow(context, &worker, &run).await
     }
@@ -67,7 +70,7 @@ impl Regrade {
         );
         ensure!(run.state == RunState::Finished, "run {} is {}, not finished", run.id, run.state);
         let worker = context.worker(&self.capacity).await?;
-        store.reserve(&run.id, &worker.presence.id).await?;
+        reserve(context, &worker, &run).await?;
         match run.spec.protocol {
             Protocol::Interactive => {
                 store.rejudge(&run.id, &context.settings.seat(store, Chair::Judge).await?).await?;

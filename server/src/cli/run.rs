@@ -115,8 +115,7 @@ impl Resume {
     pub(super) async fn execute(self, context: &Context) -> Result<ExitCode> {
         let (store, run) = (&context.store, context.own_run(&self.run).await?);
         let worker = context.worker(&self.capacity).await?;
-        let reserved = store.reserve(&run.id, &worker.presence.id).await?;
-        ensure!(reserved, "another `longhaul run` is working on {}", run.id);
+        reserve(context, &worker, &run).await?;
         let new =
             Keys { endpoint: key(self.api_key_env)?, architect: key(self.architect_api_key_env)? };
         let keys = store.keys_with(&run.id, new).await?;
@@ -125,6 +124,12 @@ impl Resume {
         store.resume(&run.id).await?;
         follow(context, &worker, &run).await
     }
+}
+
+pub(super) async fn reserve(context: &Context, worker: &Worker, run: &Run) -> Result<()> {
+    let reserved = context.store.reserve(&run.id, &worker.presence.id).await?;
+    ensure!(reserved, "another `longhaul` command is working on {}", run.id);
+    Ok(())
 }
 
 /// Works on a run until it ends or needs a person. Succeeds only if every trial is scored.

@@ -249,6 +249,12 @@ async fn a_stored_run_is_graded_again_without_its_model() {
     let model = typist(&["echo 'def sub(a, b): return 4' >>calc.py"]).await;
     let first = calc.json(&run(&model, "")).await.unwrap();
     let regrade = format!("regrade {}", first["id"].as_str().unwrap());
+    let (run, other) =
+        (first["id"].as_str().unwrap().to_owned().into(), calc.store.register().await.unwrap());
+    assert!(calc.store.reserve(&run, &other.id).await.unwrap());
+    assert!(calc.attempt(&regrade).await.unwrap().stderr.contains("is working on"));
+    assert!(calc.store.trials(&run).await.unwrap()[0].is_scored());
+    drop(other);
     let again = calc.json(&regrade).await.unwrap();
     assert_eq!(
         (&first["metrics"]["resolved"], &again["metrics"]["resolved"]),
