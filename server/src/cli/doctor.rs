@@ -1,6 +1,6 @@
 //! Tries everything that a run needs, and says what to do about what fails.
 
-use std::{net::SocketAddr, process::ExitCode, sync::Arc};
+use std::{net::SocketAddr, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, ensure};
 use domain::Limits;
@@ -11,6 +11,16 @@ use tokio::process::Command;
 
 use super::{Context, print::table};
 use crate::{panel::Chair, settings::Settings, worker::Worker};
+
+/// Above any limit on processes that protects a node, and far below what would harm one.
+const MANY_THREADS: u32 = 5000;
+/// Prints how many threads it could start, up to its argument. Limits count each as a process.
+const COUNT_THREADS: &str = "import _thread, sys, time
+_thread.stack_size(1 << 16)
+for count in range(1, int(sys.argv[1]) + 1):
+    try: _thread.start_new_thread(time.sleep, (600,))
+    except RuntimeError: break
+print(count)";
 
 impl Context {
     pub(super) async fn doctor(&self) -> Result<ExitCode> {
@@ -98,9 +108,20 @@ async fn git() -> Result<String> {
     Ok(String::from_utf8_lossy(&version.stdout).trim().into())
 }
 
+/// A pod's limit on processes is the kubelet's, and cannot be read from inside: it has to be met.
 async fn containers(worker: &Worker) -> Result<String> {
-    let docker = worker.docker().await?;
-    let engine = worker.engine().await?;
-    engine.start(&Spec::new(&docker.pull(BASE_IMAGE).await?, Limits::default())).await?;
-    Ok(format!("one started from {BASE_IMAGE}, under a trial's limits"))
+    let spec = Spec::new(&worker.docker().await?.pull(BASE_IMAGE).await?, Limits::default());
+    let mut sandbox = Sandbox::start(worker.engine().await?, spec).await?;
+    let command = format!("python -c '{COUNT_THREADS}' {MANY_THREADS}");
+    let said = sandbox.shell(&command, Duration::from_secs(60)).await?.text();
+    let count: u32 =
+        said.trim().parse().with_context(|| format!("cannot count processes: {said}"))?;
+    let fix = match worker.settings.cluster() {
+        Some(_) => "set podPidsLimit in each node's kubelet",
+        None => "give the engine the pids cgroup controller",
+    };
+    ensure!(count < MANY_THREADS, "one started {count} processes, and met no limit: {fix}");
+    Ok(format!(
+        "one started from {BASE_IMAGE} under a trial's limits, with room for {count} processes"
+    ))
 }

@@ -55,7 +55,9 @@ async fn a_wrong_setting_is_named_and_a_variable_overrides_the_file() {
         ("LONGHAUL_MY_OWN_KEY", "no setting"),
     ];
     program.env.extend(variables.map(|(name, value)| (name, value.into())));
-    assert_eq!(program.json("doctor").await.unwrap()["ok"], true);
+    let report = program.json("doctor").await.unwrap().to_string();
+    let room = report.split_once("room for ").unwrap().1.split(' ').next().unwrap();
+    assert!((480..512).contains(&room.parse::<u32>().unwrap()), "{report}");
     program.env.push(("DOCKER_HOST", "unix:///nowhere/docker.sock".into()));
     assert!(program.attempt("doctor").await.unwrap().json.to_string().contains("start Docker"));
 }
