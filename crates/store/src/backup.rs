@@ -1,6 +1,6 @@
 //! A backup is the database at one moment. It has no master key, and so no key that can be read.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, os::unix::fs::OpenOptionsExt, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use sqlx::{
@@ -13,7 +13,7 @@ use crate::{DATABASE, Store, create_folder};
 impl Store {
     /// Other processes write on meanwhile. `file` appears whole or not at all.
     pub async fn back_up(&self, file: &Path) -> Result<()> {
-        let copy = beside(file)?;
+        let copy = stand_in(file)?;
         let name = copy.path().to_str().context("its path is not UTF-8")?;
         query("VACUUM INTO ?").bind(name).execute(&self.readers).await?;
         keep(copy, file)
@@ -26,8 +26,8 @@ impl Store {
         let (database, log) = (folder.join(DATABASE), folder.join(format!("{DATABASE}-wal")));
         // SQLite would replay another database's log into this one.
         ensure!(!log.exists() || database.exists(), "{} exists already", log.display());
-        let mut copy = beside(&database)?;
-        io::copy(&mut backup, &mut copy)?;
+        let mut copy = stand_in(&database)?;
+        io::copy(&mut backup, copy.as_file_mut())?;
         let prepare = async {
             let mut db = SqliteConnectOptions::new().filename(copy.path()).connect().await?;
             verify(&mut db).await?;
@@ -51,14 +51,22 @@ async fn verify(db: impl SqliteExecutor<'_>) -> Result<()> {
     Ok(())
 }
 
-/// An empty file, for its owner alone, that can be renamed to `file`.
-fn beside(file: &Path) -> Result<NamedTempFile> {
+/// An empty file, for its owner alone, that can be renamed to `file`. Its own name means nothing to
+/// a user, and tempfile would add it to errors: so it is opened here, and written by `as_file_mut`.
+pub fn beside(file: &Path) -> Result<NamedTempFile> {
+    let create =
+        |path: &Path| fs::File::options().write(true).create_new(true).mode(0o600).open(path);
+    let file = std::path::absolute(file)?;
+    Ok(tempfile::Builder::new().make_in(file.parent().context("it names no file")?, create)?)
+}
+
+fn stand_in(file: &Path) -> Result<NamedTempFile> {
     ensure!(!file.exists(), "{} exists already", file.display());
-    Ok(NamedTempFile::new_in(std::path::absolute(file)?.parent().context("it names no file")?)?)
+    beside(file)
 }
 
 fn keep(copy: NamedTempFile, file: &Path) -> Result<()> {
     copy.as_file().sync_all()?;
-    copy.persist_noclobber(file)?;
+    copy.persist_noclobber(file).map_err(io::Error::from)?;
     Ok(())
 }

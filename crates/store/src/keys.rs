@@ -88,8 +88,9 @@ impl Store {
     fn cipher(&self) -> Result<XChaCha20Poly1305> {
         let path = self.master_key();
         if !path.exists() && path.starts_with(self.folder()) {
-            let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
-            file.write_all(crate::random_id::<32>()?.as_bytes())?;
+            let mut file =
+                crate::beside(path).with_context(|| format!("cannot create {}", path.display()))?;
+            file.as_file_mut().write_all(crate::random_id::<32>()?.as_bytes())?;
             file.as_file().sync_all()?;
             // If another process got there first, its key stands.
             let _ = file.persist_noclobber(path);

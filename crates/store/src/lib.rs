@@ -46,6 +46,7 @@ use sqlx::{
     },
 };
 
+pub use backup::beside;
 pub use credentials::Purpose;
 pub use images::PulledImage;
 pub use imports::{Arrival, Import, OverQuota};

@@ -14,8 +14,11 @@ pub(super) async fn before_opening(command: &super::Command, data: &Path) -> Res
         super::Command::Backup { .. } => {
             ensure!(data.join(store::DATABASE).exists(), "{} has no database", data.display())
         }
-        super::Command::Restore { file } => (Store::restore(file, data).await)
-            .with_context(|| format!("cannot restore {}", file.display()))?,
+        super::Command::Restore { file } => {
+            (Store::restore(file, data).await).with_context(|| {
+                format!("cannot restore {} into {}", file.display(), data.display())
+            })?
+        }
         _ => {}
     }
     Ok(())

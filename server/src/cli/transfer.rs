@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, IsTerminal, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
     pin::pin,
     process::ExitCode,
 };
@@ -160,12 +160,11 @@ impl Export {
             };
         };
         // A file that is there stays whole until the new one is.
-        let folder = std::path::absolute(&out)?.parent().map_or_else(PathBuf::new, Path::to_owned);
         let cannot = || format!("cannot write {}", out.display());
         ensure!(!out.exists() || out.is_file(), "{} is there, and is no plain file", out.display());
-        let mut file = tempfile::NamedTempFile::new_in(folder).with_context(cannot)?;
-        write(&mut file).await?;
-        file.persist(&out).with_context(cannot)?;
+        let mut file = store::beside(&out).with_context(cannot)?;
+        write(file.as_file_mut()).await?;
+        file.persist(&out).map_err(io::Error::from).with_context(cannot)?;
         context.print(&json!({ "file": out }), || format!("Wrote {}", out.display()))
     }
 }

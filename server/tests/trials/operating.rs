@@ -7,9 +7,14 @@ use std::{
 };
 
 use domain::{Agent, Api, Endpoint, Pause, RunSpec, RunState, TrialState, UserRole};
-use end2end::{Ended, Program, shell};
+use end2end::{
+    Ended, Program,
+    generate::{Generator, Play},
+    shell,
+};
 use scripted::{Model, Reply};
 use serde_json::{Value, json};
+use store::Store;
 
 use crate::fixture::*;
 
@@ -60,6 +65,26 @@ async fn a_wrong_setting_is_named_and_a_variable_overrides_the_file() {
     assert!((480..512).contains(&room.parse::<u32>().unwrap()), "{report}");
     program.env.push(("DOCKER_HOST", "unix:///nowhere/docker.sock".into()));
     assert!(program.attempt("doctor").await.unwrap().json.to_string().contains("start Docker"));
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_written_is_named_as_it_was_given() -> anyhow::Result<()> {
+    let (program, elsewhere) = (program(), program());
+    let suite = Generator::new(&Store::open(&program.data()).await?, "demo", 1, 1).await?;
+    let run = suite.run(suite.model("m"), |_| Play::passing([30])).await?.id;
+    for (program, command, said) in [
+        (&program, "backup absent/copy.db", "cannot back up to absent/copy.db: No such file"),
+        (
+            &program,
+            &format!("export {run} --format csv --out absent/run.csv"),
+            "cannot write absent/run.csv: No such file",
+        ),
+        (&elsewhere, "restore .", "cannot restore . into "),
+    ] {
+        let stderr = program.attempt(command).await?.stderr;
+        assert!(stderr.contains(said) && !stderr.contains("at path"), "{stderr}");
+    }
+    Ok(())
 }
 
 #[tokio::test]
