@@ -11,7 +11,7 @@ use sqlx::{Row, Sqlite, SqliteConnection, Transaction, query, query_as, types::J
 use crate::{
     Store, now,
     redact::redacted,
-    runs::{read_run, summarize},
+    runs::{advance, read_run},
     steps,
     trials::{Tally, read_trial},
 };
@@ -136,7 +136,7 @@ impl Lease {
         );
         let stopped = stop.bind(self.key).execute(&mut *tx).await?.rows_affected() > 0;
         if stopped {
-            summarize(&mut tx, &self.run.id).await?;
+            advance(&mut tx, &self.run.id).await?;
         }
         tx.commit().await?;
         if stopped { Err(LeaseLost.into()) } else { Ok(()) }
@@ -171,7 +171,7 @@ impl Lease {
             }
             Release::Requeue => {}
         }
-        summarize(db, &self.run.id).await?;
+        advance(db, &self.run.id).await?;
         Ok(write.tx.commit().await?)
     }
 

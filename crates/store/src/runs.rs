@@ -4,7 +4,10 @@ use anyhow::Result;
 use domain::{Run, RunId, RunSpec, RunState, Summary, Task, Usage, WorkerId};
 use sqlx::{Row, SqliteConnection, query, query_scalar, sqlite::SqliteRow, types::Json};
 
-use crate::{Keys, Store, now, random_id, trials::Tally};
+use crate::{
+    Keys, Store, now, random_id,
+    trials::{Tally, of_run},
+};
 
 /// Where the boards stand, whichever process wrote last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +97,7 @@ impl Store {
         Ok(select.fetch_optional(&self.readers).await?)
     }
 
-    /// A suite's runs, oldest first, each as it stood when a trial of it last ended.
+    /// A suite's runs, oldest first, each with all of its trials that have ended.
     pub async fn board(&self, suite: &str) -> Result<Vec<(Run, Summary)>> {
         self.summaries(suite, false).await
     }
@@ -105,14 +108,23 @@ impl Store {
 
     async fn summaries(&self, suite: &str, only_public: bool) -> Result<Vec<(Run, Summary)>> {
         let select = query(
-            "SELECT * FROM runs CROSS JOIN summaries ON run = id
+            "SELECT * FROM runs LEFT JOIN summaries ON run = id
              WHERE suite = ? AND public >= ? ORDER BY created, id",
         );
-        let read = |row: SqliteRow| {
-            let Json(summary) = row.try_get("summary")?;
-            Ok((read_run(row)?, summary))
-        };
-        Ok(select.bind(suite).bind(only_public).try_map(read).fetch_all(&self.readers).await?)
+        let read = |row: SqliteRow| Ok((row.try_get("summary")?, read_run(row)?));
+        // One transaction, so that a run's state and its trials agree.
+        let (mut tx, mut runs) = (self.readers.begin().await?, Vec::new());
+        for (stored, run) in
+            select.bind(suite).bind(only_public).try_map(read).fetch_all(&mut *tx).await?
+        {
+            let summary = match stored {
+                Some(Json(summary)) => summary,
+                None => Summary::of(&run, &of_run(&mut *tx, &run.id).await?),
+            };
+            runs.push((run, summary));
+        }
+        tx.commit().await?;
+        Ok(runs)
     }
 
     pub async fn revision(&self) -> Result<Revision> {
@@ -166,11 +178,26 @@ pub(crate) fn read_run(row: SqliteRow) -> sqlx::Result<Run> {
     })
 }
 
+/// For the end of a lease. A summary costs time for each of the run's trials, which the one writer
+/// cannot spare this often. So until the last has ended none is stored, and readers work it out.
+pub(crate) async fn advance(db: &mut SqliteConnection, id: &RunId) -> Result<()> {
+    let open = query(
+        "SELECT 1 FROM trials INDEXED BY trials_open WHERE run = ? AND outcome IS NULL LIMIT 1",
+    );
+    if open.bind(&id.0).fetch_optional(&mut *db).await?.is_none() {
+        return summarize(db, id).await;
+    }
+    let outdate =
+        query("DELETE FROM summaries WHERE run = ?; UPDATE revision SET number = number + 1");
+    outdate.bind(&id.0).execute(db).await?;
+    Ok(())
+}
+
 /// Stores a run's summary, and finishes the run if its last trial has ended.
 pub(crate) async fn summarize(db: &mut SqliteConnection, id: &RunId) -> Result<()> {
     let select = query("SELECT * FROM runs WHERE id = ?").bind(&id.0).try_map(read_run);
     let run = select.fetch_one(&mut *db).await?;
-    let trials = crate::trials::of_run(&mut *db, id).await?;
+    let trials = of_run(&mut *db, id).await?;
     let upsert = query("INSERT OR REPLACE INTO summaries VALUES (?, ?)");
     upsert.bind(&id.0).bind(Json(Summary::of(&run, &trials))).execute(&mut *db).await?;
     if trials.iter().all(|trial| trial.outcome().is_some()) {
