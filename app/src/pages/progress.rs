@@ -67,13 +67,19 @@ pub fn open_runs(runs: &[&Entrant], waiting: Option<&str>) -> Option<AnyView> {
     let row = |Entrant { run, summary }: &&Entrant| {
         let paused = matches!(run.state, RunState::Paused(_));
         let why = paused.then(|| why_unranked(run, summary.coverage));
+        let partial = run.spec.only.as_ref().map(|only| {
+            format!(
+                "Plays only {}, so it will take no rank",
+                format::plural(only.len(), "chosen task")
+            )
+        });
         view! {
             <li>
                 <a href=paths::run(&run.id)>{run.spec.name.clone()}</a>
                 {state(run)}
                 <small class="number muted">{coverage(summary.coverage) + " scored"}</small>
                 {bar(summary.coverage)}
-                {why.map(|why| view! { <small class="warn">{why}</small> })}
+                {[why, partial].map(|note| note.map(|note| view! { <small class="warn">{note}</small> }))}
             </li>
         }
     };
@@ -81,7 +87,7 @@ pub fn open_runs(runs: &[&Entrant], waiting: Option<&str>) -> Option<AnyView> {
         view! {
             {waiting_notice(waiting)}
             <div class="card padded open-runs">
-                <h2>"In progress " <small class="muted">"A run joins the board when all its trials are scored."</small></h2>
+                <h2>"In progress " <small class="muted">"A run of the whole suite joins the board when all its trials are scored."</small></h2>
                 <ul>{runs.iter().map(row).collect_view()}</ul>
             </div>
         }

@@ -51,7 +51,9 @@ pub fn page(
                 .into_any()
         }
         None if suite.tasks.is_empty() => import::empty(board.imported_in_part.is_empty()),
-        None => no_runs(&suite.name, suite.protocol, !open.is_empty()),
+        None => {
+            no_runs(&suite.name, suite.protocol, open.iter().any(|one| one.run.spec.only.is_none()))
+        }
     };
     let tabs = (suites.len() > 1).then(|| {
         let tab = |name: &String| tab(name.clone(), paths::suite(name), *name == suite.name);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use domain::{Agent, Pause, RunSpec, RunState};
+use domain::{Agent, Pause, RunSpec, RunState, Summary};
 use end2end::{
     Browser, Site,
     generate::{Generator, Play},
@@ -62,6 +62,24 @@ async fn a_run_page_follows_its_trials() -> Result<()> {
     assert_eq!(browser.texts(".trials .tag").await?, ["solved", "preparing"]);
     assert_eq!(browser.texts(".stats dd").await?[1], "–only whole runs rank");
     browser.audit().await
+}
+
+#[tokio::test]
+async fn the_board_counts_each_trial_and_promises_no_rank_to_chosen_tasks() -> Result<()> {
+    let site = Site::start().await?;
+    let suite = Generator::new(&site.store, "first", 4, 1).await?;
+    let only = Some((0..3).map(|number| format!("task-{number}")).collect());
+    let run = suite.queue(RunSpec { only, ..suite.model("model") }).await?;
+    for ended in 0..3 {
+        let page = site.text("/").await?;
+        assert!(page.contains(&format!("{ended}/3 scored")), "{ended}");
+        assert!(page.contains("so it will take no rank") && !page.contains("on their way"));
+        suite.play(&run.id, &Play::passing([30 + 40 * ended])).await?;
+        let (now, summary) = site.store.board("first").await?.remove(0);
+        assert_eq!(summary, Summary::of(&now, &site.store.trials(&run.id).await?));
+    }
+    assert!(site.text("/").await?.contains("Played only 3 chosen tasks"));
+    Ok(())
 }
 
 #[tokio::test]
