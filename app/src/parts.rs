@@ -1,5 +1,7 @@
 //! The pieces that pages share. Their styles are in `style/3-parts.css`.
 
+use std::num::NonZeroUsize;
+
 use domain::Origin;
 use leptos::prelude::*;
 
@@ -34,6 +36,37 @@ pub fn stat(label: &'static str, value: String, note: impl Into<String>) -> AnyV
 /// One line of a `<dl class="facts">`.
 pub fn fact(label: &'static str, value: impl IntoView + 'static) -> AnyView {
     view! { <dt>{label}</dt><dd>{value}</dd> }.into_any()
+}
+
+/// Rows to a page of a long table.
+pub const ROWS: usize = 100;
+
+/// One page of `all`, counted from 1, and links to the others. Past the end it is the last, since
+/// a list can shrink under its reader.
+pub fn paged<'a, T>(
+    what: &'static str,
+    all: &'a [T],
+    size: usize,
+    page: Option<NonZeroUsize>,
+    href: impl Fn(Option<NonZeroUsize>) -> String,
+) -> (&'a [T], Option<AnyView>) {
+    const NEAR: usize = 25;
+    if all.len() <= size {
+        return (all, None);
+    }
+    let last = (all.len() - 1) / size;
+    let current = page.map_or(0, |page| page.get() - 1).min(last);
+    let rows = |at: usize| at * size..all.len().min((at + 1) * size);
+    let offered = (0..=last).filter(|&at| at == 0 || at == last || at.abs_diff(current) <= NEAR);
+    let links = offered.map(|at| {
+        let text = format!("{} to {}", rows(at).start + 1, rows(at).end);
+        let current = (at == current).then_some("page");
+        view! { <a href=href(NonZeroUsize::new(at + 1)) aria-current=current>{text}</a> }
+    });
+    let (links, label) = (links.collect_view(), format!("Pages of {}", what.to_lowercase()));
+    let nav =
+        view! { <nav class="tabs" aria-label=label><span class="muted">{what}</span>{links}</nav> };
+    (&all[rows(current)], Some(nav.into_any()))
 }
 
 /// The top of a page. `crumbs` are the names and addresses of the pages above it.

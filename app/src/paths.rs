@@ -44,3 +44,12 @@ pub fn round(id: &TrialId, number: u32) -> String {
 pub fn compare(a: &RunId, b: &RunId) -> String {
     format!("/compare?a={a}&b={b}")
 }
+
+/// `address`, with the fields of `query` after those that it has.
+#[cfg(feature = "ssr")]
+pub fn with(address: &str, query: impl serde::Serialize) -> String {
+    match serde_urlencoded::to_string(query).expect("every field is a plain value") {
+        query if query.is_empty() => address.into(),
+        query => format!("{address}{}{query}", if address.contains('?') { '&' } else { '?' }),
+    }
+}

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::{collections::HashMap, num::NonZeroUsize};
 
 use domain::{
     Ending, Estimate, Judged, MIN_TASKS, Protocol, Provenance, Run, RunId, Score, Spread, Stop,
@@ -10,7 +10,7 @@ use super::{experiment, label, side_by_side};
 use crate::{
     format::{decimal, dollars, headline, known, percent, plural, score},
     pages::issues::ending_name,
-    parts::{Empty, Heading, Scroll, Tone, notice, stat, tag},
+    parts::{Empty, Heading, ROWS, Scroll, Tone, notice, paged, stat, tag},
     paths,
 };
 
@@ -22,6 +22,8 @@ pub struct Comparison {
     pub sides: [Option<Side>; 2],
     pub gamma: f64,
     pub disagreements: bool,
+    /// The page of tasks, counted from 1.
+    pub page: Option<NonZeroUsize>,
 }
 
 pub struct Side {
@@ -150,9 +152,16 @@ impl Comparison {
         let rates = protocol != Protocol::Evolution;
         // Among thousands of issues, the few that differ must not lie at both ends.
         pairs.sort_by_key(|pair| rates && !pair.disagrees());
+        let widest = pairs.iter().map(|pair| pair.lead().abs()).fold(Spread::WIDE, f64::max);
+        let (shown, pages) = paged("Tasks", &pairs, ROWS, self.page, |page| {
+            let address =
+                paths::with(&paths::compare(&a.run.id, &b.run.id), [("gamma", self.gamma)]);
+            let address = paths::with(&address, [("disagreements", self.disagreements)]);
+            paths::with(&address, [("page", page)]) + "#tasks"
+        });
         let table = match pairs.is_empty() {
             true => view! { <Empty title="No disagreements"><p>"The runs agree on every task."</p></Empty> }.into_any(),
-            false => table(sides, &pairs),
+            false => table(sides, shown, widest),
         };
         let rule = match protocol {
             Protocol::Evolution => format!(
@@ -173,7 +182,7 @@ impl Comparison {
             <div class="card padded stack"><h2 id="verdict">{verdict}</h2>{figures}</div>
             {rates.then(|| experiment::tables(sides))}
             {(!rates && other_agent).then(|| experiment::setting_table(sides))}
-            {table}
+            <div id="tasks" class="stack">{pages} {table}</div>
             <p class="keys">{rule}</p>
         }
         .into_any()
@@ -273,8 +282,7 @@ fn figures(sides: [&Side; 2], pairs: &[Pair], lead: Estimate) -> AnyView {
     .into_any()
 }
 
-fn table(sides: [&Side; 2], pairs: &[Pair]) -> AnyView {
-    let widest = pairs.iter().map(|pair| pair.lead().abs()).fold(Spread::WIDE, f64::max);
+fn table(sides: [&Side; 2], pairs: &[Pair], widest: f64) -> AnyView {
     let row = |pair: &Pair| {
         let trials = pair.trials;
         let cells = [0, 1].map(|at| {

@@ -10,13 +10,12 @@ use super::{Contest, gamma_form, head, number};
 use crate::{
     board::{Choice, at_gamma, paint},
     format::{self, known, plural},
-    parts::{Heading, Scroll, Section, Tone, tag},
+    parts::{Heading, ROWS, Scroll, Section, Tone, paged, tag},
     paths,
 };
 
-/// Runs and tasks to a page of the matrix.
+/// Runs to a page of the matrix.
 pub const RUNS: usize = 50;
-const TASKS: usize = 100;
 
 /// The part of the matrix that is shown. Pages count from 1.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -35,19 +34,14 @@ impl Slice {
     pub fn tasks<'a>(&self, contest: &'a Contest, choice: &Choice) -> Option<Vec<&'a String>> {
         let all = easiest_first(contest, choice, &self.repository);
         let runs = contest.group(choice).map_or(1, |group| group.entrants.len());
-        (index(self.page) < runs.div_ceil(RUNS) && index(self.tasks) < all.len().div_ceil(TASKS))
+        let exists = |page: Option<NonZeroUsize>, pages| page.map_or(1, NonZeroUsize::get) <= pages;
+        (exists(self.page, runs.div_ceil(RUNS)) && exists(self.tasks, all.len().div_ceil(ROWS)))
             .then_some(all)
     }
 
     pub fn href(&self, suite: &str, choice: &Choice) -> String {
-        let path = choice.scores().at(&format!("{}/tasks", paths::suite(suite)));
-        let query = serde_urlencoded::to_string(self).expect("every field is a plain value");
-        format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })
+        paths::with(&choice.scores().at(&format!("{}/tasks", paths::suite(suite))), self)
     }
-}
-
-fn index(page: Option<NonZeroUsize>) -> usize {
-    page.map_or(0, |page| page.get() - 1)
 }
 
 /// `all` is from [`Slice::tasks`].
@@ -55,7 +49,9 @@ pub fn page(contest: &Contest, choice: &Choice, slice: &Slice, all: &[&String]) 
     let Contest { suite, checks, .. } = contest;
     let group = contest.group(choice);
     let protocol = suite.protocol;
-    let shown = all.chunks(TASKS).nth(index(slice.tasks)).unwrap_or_default();
+    let (shown, pages) = paged("Tasks", all, ROWS, slice.tasks, |tasks| {
+        Slice { tasks, ..slice.clone() }.href(&suite.name, choice)
+    });
     let row = |(task, check): (&Task, &Option<Brief>)| {
         let (counts, health) = match check {
             Some(Brief::Ready { .. }) if protocol == Protocol::Interactive => {
@@ -86,9 +82,6 @@ pub fn page(contest: &Contest, choice: &Choice, slice: &Slice, all: &[&String]) 
     };
     let listed = suite.tasks.iter().zip(checks).filter(|(task, _)| shown.contains(&&task.id));
     let rows = listed.map(row).collect_view();
-    let pages = pager("Tasks", all.len(), TASKS, slice.tasks, |tasks| {
-        Slice { tasks, ..slice.clone() }.href(&suite.name, choice)
-    });
     let title = match &*slice.repository {
         "" => "Tasks".into(),
         name => format!("Tasks from {name}"),
@@ -138,24 +131,6 @@ fn easiest_first<'a>(contest: &'a Contest, choice: &Choice, repository: &str) ->
     best_first(&Vec::from_iter(all.iter().map(total))).into_iter().map(|at| all[at]).collect()
 }
 
-fn pager(
-    what: &'static str,
-    all: usize,
-    size: usize,
-    current: Option<NonZeroUsize>,
-    href: impl Fn(Option<NonZeroUsize>) -> String,
-) -> Option<AnyView> {
-    let links = (0..all.div_ceil(size)).map(|at| {
-        let text = format!("{} to {}", at * size + 1, all.min((at + 1) * size));
-        let current = (at == index(current)).then_some("page");
-        view! { <a href=href(NonZeroUsize::new(at + 1)) aria-current=current>{text}</a> }
-    });
-    let (links, label) = (links.collect_view(), format!("Pages of {}", what.to_lowercase()));
-    (all > size).then(|| {
-        view! { <nav class="tabs" aria-label=label><span class="muted">{what}</span>{links}</nav> }.into_any()
-    })
-}
-
 /// The class of a cell that holds this score.
 pub fn heat(value: f64) -> String {
     if value < -0.005 { "lost".into() } else { format!("heat-{:.0}", value.abs() * 5.0) }
@@ -195,8 +170,11 @@ fn matrix(
         let href = choice.scores().at(&paths::task(suite, task));
         view! { <th scope="col"><a href=href>{task.clone()}</a></th> }
     });
-    let rows = group.rows(gamma).into_iter().skip(index(slice.page) * RUNS).take(RUNS);
-    let rows = rows.map(|(Entrant { run, summary }, standing)| {
+    let rows = group.rows(gamma);
+    let (rows, pages) = paged("Runs", &rows, RUNS, slice.page, |page| {
+        Slice { page, ..slice.clone() }.href(suite, choice)
+    });
+    let rows = rows.iter().map(|(Entrant { run, summary }, standing)| {
         let cell = |&task: &&String| {
             let Some(score) = summary.tasks.get(task) else {
                 return view! { <td><span title="No reference patch">{format::UNKNOWN}</span></td> }.into_any();
@@ -227,9 +205,6 @@ fn matrix(
                 {tasks.iter().map(cell).collect_view()}
             </tr>
         }
-    });
-    let pages = pager("Runs", group.entrants.len(), RUNS, slice.page, |page| {
-        Slice { page, ..slice.clone() }.href(suite, choice)
     });
     let class = if tasks.len() > 12 { "matrix dense" } else { "matrix" };
     let (columns, rows) = (columns.collect_view(), rows.collect_view());

@@ -101,3 +101,38 @@ async fn a_fault_of_ours_costs_coverage_and_the_rank() -> Result<()> {
     assert!(page.contains("unscored: sandbox") && page.contains("went away from [redacted]"));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_large_run_and_its_comparison_come_a_page_at_a_time() -> Result<()> {
+    let (site, browser) = (Site::start().await?, Browser::start().await?);
+    let mut suite = Generator::new(&site.store, "large", 110, 1).await?;
+    suite.scores_only = true;
+    let cheat = |task| Play { cheats: true, ..Play::passing([if task < 105 { 120 } else { 30 }]) };
+    let a = suite.run(suite.model("alder"), cheat).await?.id;
+    let b = suite.run(suite.model("birch"), |_| Play::passing([30])).await?.id;
+    let rows = async |table| anyhow::Ok(browser.texts(&format!("{table} tbody tr")).await?.len());
+
+    browser.open(&site.url(&format!("/runs/{a}?gamma=2"))).await?;
+    assert_eq!([rows("#trials").await?, rows("#flags").await?], [100, 100]);
+    browser.follow("#trials .tabs a:last-child").await?;
+    assert_eq!([rows("#trials").await?, rows("#flags").await?], [10, 100]);
+    browser.follow("#flags .tabs a:last-child").await?;
+    assert_eq!([rows("#trials").await?, rows("#flags").await?], [10, 10]);
+    assert_eq!(browser.current_url().await?.query(), Some("gamma=2&page=2&flags=2"));
+    browser.audit().await?;
+
+    browser.open(&site.url(&format!("/compare?a={a}&b={b}&disagreements=true"))).await?;
+    assert_eq!(rows("#tasks").await?, 100);
+    browser.follow("#tasks .tabs a:last-child").await?;
+    assert_eq!(rows("#tasks").await?, 5);
+    assert!(browser.texts(".stats dd").await?[3].starts_with("105 of 110 tasks"));
+    browser.audit().await?;
+    assert!(site.text(&format!("/compare?a={a}&b={b}&page=99")).await?.contains("task-109"));
+
+    // By name, task-4 comes after 44 others, and so after 132 trials.
+    let thrice = suite.queue(RunSpec { replicates: 3, ..suite.model("cedar") }).await?.id;
+    browser.open(&site.url(&format!("/runs/{thrice}/tasks/task-4"))).await?;
+    assert_eq!(browser.texts(":target th").await?, ["task-4 #1"]);
+    assert_eq!(browser.texts("#trials [aria-current]").await?, ["103 to 204"]);
+    Ok(())
+}

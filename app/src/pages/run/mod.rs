@@ -19,6 +19,7 @@ use crate::{
     parts::{Heading, Section, Tone, notice, standing, tag},
     paths,
 };
+pub use trials::Pages;
 pub(crate) use trials::outcome;
 
 pub struct RunPage {
@@ -53,7 +54,7 @@ impl RunPage {
     }
 
     /// `group` is the one that the run ranks in, and `waiting` why no worker takes trials.
-    pub fn view(&self, group: Option<&Group>, waiting: Option<&str>) -> AnyView {
+    pub fn view(&self, pages: Pages, group: Option<&Group>, waiting: Option<&str>) -> AnyView {
         let Self { run, summary, choice, .. } = self;
         let board = Choice { setup: group.map(Group::key).unwrap_or_default(), ..choice.clone() };
         let crumbs = vec![(run.spec.suite.clone(), board.at(&paths::suite(&run.spec.suite)))];
@@ -94,7 +95,7 @@ impl RunPage {
             <Heading title=run.spec.name.clone() crumbs>{actions}</Heading>
             {live("controls", self.owner.as_ref().map(|_| controls::view(run, summary.coverage)))}
             {live("status", status)}
-            {live("results", (self.trials(), self.flags()))}
+            {live("results", (self.trials(pages), self.flags(pages)))}
             {live("details", view! {
                 <Section id="setup" title="Course and setup"><div class="side-by-side">{chart} {setup}</div></Section>
             })}

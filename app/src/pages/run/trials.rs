@@ -1,18 +1,46 @@
 //! A run's trials, and the edits of theirs that were undone.
 
+use std::num::NonZeroUsize;
+
 use domain::{Ending, Flag, Outcome, Protocol, Provenance, Run, Trial, TrialState};
 use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::RunPage;
 use crate::{
     format::{self, known, plural},
     pages::{head, interactive, issues::ending_name, number},
-    parts::{Scroll, Section, Tone, tag},
+    parts::{ROWS, Scroll, Section, Tone, paged, tag},
     paths,
 };
 
+/// The page of each table that is shown, counted from 1.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Pages {
+    page: Option<NonZeroUsize>,
+    flags: Option<NonZeroUsize>,
+}
+
+impl Pages {
+    /// The address of a task's rows on its run's page.
+    pub fn of_task(run: &Run, trials: &[Trial], task: &str) -> String {
+        let before = trials.iter().filter(|trial| *trial.task < *task).count();
+        let pages = Self { page: NonZeroUsize::new(before / size(run) + 1), flags: None };
+        format!("{}#task-{}", paths::with(&paths::run(&run.id), pages), paths::encode(task))
+    }
+}
+
+/// Trials to a page, which keeps a task's replicates together.
+fn size(run: &Run) -> usize {
+    ROWS.next_multiple_of(run.spec.replicates.max(1) as usize)
+}
+
 impl RunPage {
-    pub(super) fn trials(&self) -> AnyView {
+    fn href(&self, pages: Pages, section: &str) -> String {
+        format!("{}#{section}", paths::with(&self.choice.at(&paths::run(&self.run.id)), pages))
+    }
+
+    pub(super) fn trials(&self, pages: Pages) -> AnyView {
         let spec = &self.run.spec;
         let row = |trial: &Trial| {
             let (progress, href) = (&trial.progress, paths::trial(&trial.id));
@@ -61,7 +89,10 @@ impl RunPage {
         };
         let mut trials = Vec::from_iter(&self.trials);
         trials.sort_by_key(|trial| (&trial.task, trial.replicate));
-        let rows = trials.into_iter().map(row).collect_view();
+        let (trials, links) = paged("Trials", &trials, size(&self.run), pages.page, |page| {
+            self.href(Pages { page, ..pages }, "trials")
+        });
+        let rows = trials.iter().copied().map(row).collect_view();
         let own: &[_] = match spec.protocol {
             Protocol::Evolution => {
                 &["#EvoScore", "By round", "#Tests passing", "#Rounds", "#Regressions", "#Steps"]
@@ -72,6 +103,7 @@ impl RunPage {
         let columns = head([&["Task", "Outcome"], own, &["#Tokens", "#Cost", "#Time"]].concat());
         view! {
             <Section id="trials" title="Trials">
+                {links}
                 <Scroll label="Trials">
                     <table class="trials">
                         {columns}
@@ -83,10 +115,14 @@ impl RunPage {
         .into_any()
     }
 
-    pub(super) fn flags(&self) -> Option<AnyView> {
+    pub(super) fn flags(&self, pages: Pages) -> Option<AnyView> {
         let flags =
             self.trials.iter().flat_map(|trial| trial.flags.iter().map(move |flag| (trial, flag)));
-        let rows = Vec::from_iter(flags.map(|(trial, Flag { round, kind, path })| {
+        let flags = Vec::from_iter(flags);
+        let (flags, links) = paged("Flags", &flags, ROWS, pages.flags, |flags| {
+            self.href(Pages { flags, ..pages }, "flags")
+        });
+        let rows = Vec::from_iter(flags.iter().map(|&(trial, Flag { round, kind, path })| {
             let place = match self.run.spec.protocol {
                 Protocol::Evolution => format!("{}, round {round}", self.label(trial)),
                 Protocol::Issue => self.label(trial),
@@ -104,6 +140,7 @@ impl RunPage {
         (!rows.is_empty()).then(|| {
             view! {
                 <Section id="flags" title="Integrity flags" about>
+                    {links}
                     <Scroll label="Integrity flags">
                         <table>{head(["Where", "The agent", "File"])}<tbody>{rows}</tbody></table>
                     </Scroll>

@@ -1,5 +1,7 @@
 //! `/compare`: two runs as `a` and `b`, or two trials as `left` and `right`.
 
+use std::num::NonZeroUsize;
+
 use app::{
     compare::{
         runs::{Comparison, Side},
@@ -32,6 +34,7 @@ pub struct Choice {
     b: Option<RunId>,
     #[serde(default)]
     disagreements: bool,
+    page: Option<NonZeroUsize>,
     left: Option<TrialId>,
     right: Option<TrialId>,
     round: Option<u32>,
@@ -78,8 +81,15 @@ async fn runs(viewer: &Viewer, store: &Store, choice: Choice, gamma: f64) -> Res
             choices.push(run);
         }
     }
-    let disagreements = choice.disagreements;
-    let comparison = Comparison { suites, suite, choices, sides, gamma, disagreements };
+    let comparison = Comparison {
+        suites,
+        suite,
+        choices,
+        sides,
+        gamma,
+        disagreements: choice.disagreements,
+        page: choice.page,
+    };
     let meta =
         Meta::new(comparison.title(), "Two runs task by task, with their paired difference.");
     Ok(page(meta, || comparison.view()))

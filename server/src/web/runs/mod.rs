@@ -9,7 +9,10 @@ use std::sync::Arc;
 
 use app::{
     board::Choice,
-    pages::{badge, run::RunPage},
+    pages::{
+        badge,
+        run::{Pages, RunPage},
+    },
     paths,
 };
 use axum::{
@@ -83,6 +86,7 @@ async fn page(
     Extension(cache): Extension<Arc<Cache>>,
     Path(id): Path<RunId>,
     Query(choice): Query<Choice>,
+    Query(pages): Query<Pages>,
 ) -> Result<Html<String>> {
     let mut page = load(&viewer, &store, &id, &choice).await?;
     if viewer.owns(&page.run) {
@@ -96,7 +100,7 @@ async fn page(
     blocking(move || {
         let mut groups = contest.iter().flat_map(|contest| contest.board.all_groups());
         let group = groups.find(|group| group.entrants.iter().any(|one| one.run.id == id));
-        super::page(page.meta(), || page.view(group, now.waiting()))
+        super::page(page.meta(), || page.view(pages, group, now.waiting()))
     })
     .await
 }
@@ -129,10 +133,10 @@ async fn task(
     Path((id, task)): Path<(RunId, String)>,
 ) -> Result<Redirect> {
     let run = viewer.run(&id).await?;
-    let trial = store.trials(&id).await?.into_iter().find(|trial| trial.task == task);
-    let trial = trial.ok_or(Error::NotFound("trial"))?;
+    let trials = store.trials(&id).await?;
+    let trial = trials.iter().find(|trial| trial.task == task).ok_or(Error::NotFound("trial"))?;
     Ok(Redirect::to(&match run.spec.replicates {
         1 => paths::trial(&trial.id),
-        _ => format!("{}#task-{}", paths::run(&id), paths::encode(&task)),
+        _ => Pages::of_task(&run, &trials, &task),
     }))
 }
