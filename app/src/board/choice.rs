@@ -84,12 +84,11 @@ impl Choice {
     }
 
     pub fn admits(&self, name: &str, provider: &str, agent: Agent) -> bool {
-        let exactly =
-            |wanted: &str, own: &str| wanted.is_empty() || wanted.eq_ignore_ascii_case(own);
-        let wanted = self.q.trim().to_lowercase();
-        [name, provider].iter().any(|text| text.to_lowercase().contains(&wanted))
-            && exactly(&self.provider, provider)
-            && exactly(&self.agent, &agent.to_string())
+        let wanted = self.q.trim();
+        let has = |text: &str| text.to_lowercase().contains(&wanted.to_lowercase());
+        (wanted.is_empty() || has(name) || has(provider))
+            && (self.provider.is_empty() || self.provider.eq_ignore_ascii_case(provider))
+            && (self.agent.is_empty() || self.agent.eq_ignore_ascii_case(&agent.to_string()))
             && !(self.hide_baselines && agent.is_baseline())
     }
 

@@ -3,6 +3,7 @@
 mod charts;
 mod choice;
 mod controls;
+mod motion;
 mod sheet;
 mod table;
 mod verdict;

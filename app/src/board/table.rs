@@ -1,50 +1,20 @@
 //! The board's rows.
 
 use domain::{Agent, Horizon, MIN_TASKS, Protocol, Standing};
-use leptos::{
-    prelude::*,
-    wasm_bindgen::{self, JsCast, JsValue, prelude::wasm_bindgen},
-    web_sys::js_sys::{Date, JSON},
-};
+use leptos::prelude::*;
 
-use super::{Row, Sheet, Sort, State, at_gamma};
+use super::{
+    Row, Sheet, Sort, State, at_gamma,
+    motion::{self, Motion},
+};
 use crate::{
     format::{self, known},
     parts, paths,
 };
 
-/// Rows below this are out of sight of the slider. They wait until it rests, and do not slide.
-const IN_SIGHT: usize = 12;
-const SLIDE_MS: f64 = 250.0;
-
 pub fn table(state: State) -> AnyView {
-    let State { sheet, choice, standings, settled, gamma } = state;
-    let linked = Memo::new(move |_| settled.read().gamma.0);
-    let moving = Memo::new(move |_| gamma.get() != linked.get());
-    let order = Memo::new(move |before: Option<&Vec<usize>>| {
-        let mut order = sheet.read_value().sorted(&choice.read(), &standings.read());
-        if moving.get()
-            && let Some((before, rest)) = before.zip(order.get_mut(IN_SIGHT..))
-        {
-            rest.sort_by_cached_key(|at| before.iter().position(|other| other == at));
-        }
-        order
-    });
-    let standing = move |at: usize| {
-        Memo::new(move |before: Option<&Standing>| {
-            let waits = moving.get() && !order.read().iter().take(IN_SIGHT).any(|&row| row == at);
-            before.copied().filter(|_| waits).unwrap_or_else(|| standings.read()[at])
-        })
-    };
-    // Slides that overlap cannot be left to the compositor, so in a quick drag the rows jump.
-    let reorder = move |now: &Vec<usize>, before: Option<&Vec<usize>>, last: Option<f64>| {
-        let time = Date::now();
-        if last.is_none_or(|last| time - last >= SLIDE_MS) {
-            slide(&sheet.read_value().rows, before.unwrap_or(now), now);
-        }
-        time
-    };
-    Effect::watch(move || order.get(), reorder, false);
+    let State { sheet, choice, settled, .. } = state;
+    let Motion { linked, order, shown } = motion::follow(state);
     let (path, tasks) = sheet.with_value(|sheet| (paths::suite(&sheet.suite), sheet.tasks));
     let floor = sheet.with_value(|sheet| {
         sheet.rows.iter().flat_map(|row| &row.score.curve).fold(0.0, |low, at| at.min(low))
@@ -118,7 +88,7 @@ pub fn table(state: State) -> AnyView {
                     </tr>
                 </thead>
                 <tbody>
-                    <For each=move || order.get() key=|at| *at let:at>{row(&sheet.read_value(), at, standing(at), linked, floor)}</For>
+                    <For each=move || order.get() key=|at| *at let:at>{row(&sheet.read_value(), at, shown.read_value()[at], linked, floor)}</For>
                 </tbody>
             </table>
             <p class="empty" hidden=move || !order.read().is_empty()>"No run passes these filters."</p>
@@ -137,7 +107,7 @@ pub fn table(state: State) -> AnyView {
 fn row(
     sheet: &Sheet,
     at: usize,
-    standing: Memo<Standing>,
+    standing: RwSignal<Standing>,
     linked: Memo<f64>,
     floor: f64,
 ) -> impl IntoView + use<> {
@@ -211,7 +181,7 @@ fn row(
     };
     let lean = if row.horizon == Horizon::Balanced { "muted" } else { "" };
     view! {
-        <tr id=format!("run-{}", row.id) class=baseline.then_some("baseline")>
+        <tr id=motion::id(row) class=baseline.then_some("baseline")>
             <td class="rank">{move || standing.get().rank}</td>
             <th scope="row" title=row.name.clone()>
                 {row.paint.swatch()}
@@ -226,28 +196,5 @@ fn row(
             {(protocol == Protocol::Evolution).then(|| view! { <td class=lean>{row.horizon.to_string()}</td> })}
             <td>{row.imported.as_ref().map_or_else(|| parts::standing(origin), |_| parts::tag(parts::Tone::Warn, "imported"))} {flags}</td>
         </tr>
-    }
-}
-
-#[wasm_bindgen]
-extern "C" {
-    type Animatable;
-
-    #[wasm_bindgen(method)]
-    fn animate(this: &Animatable, keyframes: &JsValue, ms: f64);
-}
-
-/// Slides each row from its old place. All are equally high, so nothing needs measuring.
-fn slide(rows: &[Row], before: &[usize], now: &[usize]) {
-    for (to, at) in now.iter().enumerate().take(IN_SIGHT) {
-        let from = before.iter().position(|other| other == at).unwrap_or(to).min(IN_SIGHT);
-        let shift = (from as i32 - to as i32) * 100;
-        let frames = format!(r#"{{"translate": ["0 {shift}%", "0 0"], "easing": "ease-out"}}"#);
-        if shift != 0
-            && let Some(row) = document().get_element_by_id(&format!("run-{}", rows[*at].id))
-            && let Ok(frames) = JSON::parse(&frames)
-        {
-            row.unchecked_into::<Animatable>().animate(&frames, SLIDE_MS);
-        }
     }
 }

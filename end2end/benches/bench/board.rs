@@ -29,7 +29,9 @@ const DRAG: &str = "(async () => {
             await new Promise(done => { painted.port1.onmessage = done; painted.port2.postMessage(0) });
             times.push(performance.now() - start);
             if (document.querySelector('output').textContent != `γ = ${slider.value}`) throw 'late';
-            orders.add([...document.querySelectorAll('.rows tbody tr')].map(row => row.id).join());
+            const top = row => row.getBoundingClientRect().top;
+            const rows = [...document.querySelectorAll('.rows tbody tr')].sort((a, b) => top(a) - top(b));
+            orders.add(rows.slice(0, 12).map(row => row.id).join());
             await new Promise(done => setTimeout(done, 50));
         }
     }

@@ -89,6 +89,9 @@ async fn any_gamma_in_the_address_gives_the_figures_of_the_api() -> Result<()> {
         let column = |write: fn(&serde_json::Value) -> String| {
             Vec::from_iter(rows.as_array().into_iter().flatten().map(write))
         };
+        let settled =
+            format!("document.querySelector('#charts').textContent.includes('γ = {gamma}.')");
+        browser.until(&settled).await?;
         let score = column(|row| format!("{:.2}", row["evoscore"].as_f64().unwrap()));
         assert_eq!(browser.texts(".rows .score b").await?, score);
         assert_eq!(browser.texts(".rows .rank").await?, column(|row| row["rank"].to_string()));
@@ -98,7 +101,7 @@ async fn any_gamma_in_the_address_gives_the_figures_of_the_api() -> Result<()> {
 }
 
 #[tokio::test]
-async fn rows_out_of_sight_catch_up_once_the_slider_rests() -> Result<()> {
+async fn rows_in_sight_follow_a_drag_and_the_rest_catch_up_once_it_rests() -> Result<()> {
     let (site, browser) = (Site::start().await?, Browser::start().await?);
     let mut suite = Generator::new(&site.store, "field", 5, 10).await?;
     suite.scores_only = true;
@@ -107,9 +110,21 @@ async fn rows_out_of_sight_catch_up_once_the_slider_rests() -> Result<()> {
     let served = browser.texts(".rows tr").await?;
     browser.open(&site.url("/?gamma=0.5")).await?;
     assert_ne!(browser.texts(".rows tr").await?, served);
-    press(&browser, "#gamma", &Key::End).await?;
+    // Read in the frame of the move, and with no slide under way.
+    let drag = "(async () => {
+        Element.prototype.animate = () => {};
+        const slider = document.querySelector('#gamma'), top = row => row.getBoundingClientRect().top;
+        await new Promise(requestAnimationFrame);
+        slider.value = 2;
+        slider.dispatchEvent(new Event('input', { bubbles: true }));
+        for (let turn = 0; turn < 100; turn++) await null;
+        const rows = [...document.querySelectorAll('.rows tr')].sort((a, b) => top(a) - top(b));
+        return rows.slice(0, 13).map(row => row.textContent);
+    })()";
+    assert_eq!(browser.eval(drag).await?, serde_json::json!(served[..13]));
     browser.until("document.querySelector('#charts').textContent.includes('γ = 2.')").await?;
     assert_eq!(browser.texts(".rows tr").await?, served);
+    assert_eq!(browser.texts(".rows [style*=transform]").await?, [""; 0]);
     Ok(())
 }
 
