@@ -157,8 +157,10 @@ impl Group {
         let standing = |(entrant, score, tasks): &(&Entrant, Estimate, Vec<f64>)| {
             let beaten_by = (field.iter())
                 .filter(|(rival, theirs, _)| !rival.is_baseline() && theirs.mean > score.mean)
-                .filter(|(rival, _, theirs)| {
-                    rival.summary.protocol.beats(theirs.iter().zip(tasks).map(|(a, b)| a - b))
+                .filter(|(rival, their_score, theirs)| {
+                    let protocol = rival.summary.protocol;
+                    protocol.outclasses(*their_score, *score)
+                        || protocol.beats(theirs.iter().zip(tasks).map(|(a, b)| a - b))
                 });
             let rank = (!entrant.is_baseline()).then(|| 1 + beaten_by.count() as u32);
             Standing { score: *score, rank }

@@ -60,6 +60,13 @@ impl Protocol {
             && (self == Self::Evolution || sign_test(count(1.0), count(-1.0)) < 0.05)
     }
 
+    /// Whether the intervals alone show that [`Self::beats`] holds, which spares most of a board's
+    /// tests. A difference's margin is at most the sum of both margins.
+    pub(crate) fn outclasses(self, a: Estimate, b: Estimate) -> bool {
+        let margin = a.margin.zip(b.margin).map(|(a, b)| a + b);
+        self == Self::Evolution && Estimate { mean: a.mean - b.mean, margin }.is_positive()
+    }
+
     /// The ends of the 95% interval of a run's headline score.
     pub fn bounds(self, score: Estimate, tasks: usize) -> Option<(f64, f64)> {
         match self {

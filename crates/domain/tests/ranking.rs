@@ -165,6 +165,23 @@ fn ranks_do_not_depend_on_the_order_of_runs_and_twins_tie() {
 }
 
 #[test]
+fn a_rank_counts_the_runs_that_win_the_paired_test() {
+    for seed in 0..40 {
+        let mut random = Rng::with_seed(seed);
+        let (tasks, gamma) = (random.usize(3..30), 0.5 + 1.5 * random.f64());
+        let runs = Vec::from_iter((0..20).map(|name| random_run(&mut random, name, tasks)));
+        let scores = Vec::from_iter(runs.iter().map(|(_, summary)| summary.by_task(gamma)));
+        for (name, rank) in ranks(runs, gamma) {
+            let own = &scores[name.parse::<usize>().unwrap()];
+            let wins = |rival: &&Vec<f64>| {
+                Protocol::Evolution.beats(rival.iter().zip(own).map(|(a, b)| a - b))
+            };
+            assert_eq!(rank, Some(1 + scores.iter().filter(wins).count() as u32), "seed {seed}");
+        }
+    }
+}
+
+#[test]
 fn a_late_finisher_overtakes_an_early_one_where_their_scores_meet() {
     let (early, late, idle): (&[f64], &[f64], &[f64]) = (&[0.6, 0.6], &[0.0, 1.0], &[0.0, 0.0]);
     assert!((overtaking(late, early, 0.5, 2.0) - 1.5).abs() < 1e-5);
