@@ -56,6 +56,18 @@ impl<'a> Document<'a> {
         Ok(value.with_context(|| format!("in `{key}`"))?.flatten())
     }
 
+    /// A list's items, each parsed only when it is asked for.
+    pub fn items<T: DeserializeOwned>(&self, key: &'a str) -> impl Iterator<Item = Result<T>> {
+        let mut rest = self.raw(key).unwrap_or_default();
+        std::iter::from_fn(move || {
+            rest = rest.trim_start().strip_prefix(['[', ','])?.trim_start();
+            let item =
+                <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()?;
+            rest = &rest[item.get().len()..];
+            Some(parse(item.get()).with_context(|| format!("in `{key}`")))
+        })
+    }
+
     pub fn need<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
         self.get(key)?.with_context(|| format!("`{key}` is missing"))
     }

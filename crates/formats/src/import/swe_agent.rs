@@ -45,8 +45,8 @@ fn transcript(document: &Document) -> Result<Transcript> {
     document.is_all()?;
     let mut transcript = Transcript::new("SWE-agent");
     let steps: Option<Vec<Step>> = document.get("trajectory")?;
-    for message in document.get::<Vec<Message>>("history")?.unwrap_or_default() {
-        let Message { role, content, thought, action, is_demo } = message;
+    for message in document.items("history") {
+        let Message { role, content, thought, action, is_demo } = message?;
         match &*role {
             "system" => transcript.system(None, text(content)),
             _ if is_demo == Some(true) && steps.is_some() => transcript.user(None, text(content)),
