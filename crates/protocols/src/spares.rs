@@ -28,7 +28,9 @@ impl Spares {
     /// A container that nothing has run in, holding `code`. `ahead` more are kept coming.
     pub async fn take(&mut self, code: &Tree, ahead: usize) -> Result<Sandbox, Fault> {
         if self.starting.is_empty() {
-            self.expect(code, 1);
+            // With none under way, the phases that follow would each wait for theirs in turn.
+            self.expect(code, ahead.max(1));
+            self.starting.iter().for_each(Starting::hurry);
         }
         let mut sandbox = self.starting.pop_front().expect("one is coming").ready().await?;
         sandbox.load(code).await?;

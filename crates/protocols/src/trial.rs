@@ -199,10 +199,12 @@ pub(crate) async fn take_work(
     stop: Stop,
 ) -> Result<(Stop, Snapshot), Fault> {
     let taken = sandbox.snapshot().await;
-    Ok(match sandbox.blame(taken).await? {
+    let work = match sandbox.blame(taken).await? {
         Ok(snapshot) => (stop, snapshot),
         Err(_) => (wrecked(&sandbox), Snapshot { tree: code.clone(), ..Snapshot::default() }),
-    })
+    };
+    sandbox.dismiss();
+    Ok(work)
 }
 
 /// How a turn ended whose work cannot be read. It is scored, so that nobody gets another try by it.

@@ -1,5 +1,6 @@
 //! Containers that are treated as hostile, and the streams that commands and files cross.
 
+mod background;
 mod channel;
 mod docker;
 mod engine;
@@ -12,6 +13,7 @@ mod session;
 mod spec;
 mod tunnel;
 
+pub use background::Starting;
 pub use channel::quote;
 pub use docker::{BASE_IMAGE, Builder, Docker, Pulling, Registry};
 pub use engine::{Burst, Engine, Owner, Stream};
@@ -19,7 +21,7 @@ pub use files::{Snapshot, pack, read_entry};
 pub use kubernetes::{Kubernetes, Placement};
 pub use layout::Work;
 pub use output::{End, Output};
-pub use session::{Sandbox, Starting};
+pub use session::Sandbox;
 pub use spec::{BUNDLE, Spec, TESTS, VERIFIER_LOGS, WORKSPACE, Workspace};
 pub use tunnel::{Connection, Listener};
 

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use domain::{Limits, Tree};
+use domain::Limits;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -40,32 +40,6 @@ pub(crate) struct Container {
 impl Drop for Container {
     fn drop(&mut self) {
         self.engine.remove(&self.id);
-    }
-}
-
-/// A sandbox that comes up while something else runs.
-pub struct Starting(AbortOnDropHandle<Result<Sandbox, Fault>>);
-
-impl Starting {
-    /// Waits for `turn`, so that containers can come up one by one and leave the tests a core.
-    pub fn new(engine: Arc<dyn Engine>, spec: Spec, turn: Arc<Mutex<()>>) -> Self {
-        Self(AbortOnDropHandle::new(tokio::spawn(async move {
-            let _turn = turn.lock().await;
-            Sandbox::start(engine, spec).await
-        })))
-    }
-
-    /// `tree` may be a guess: a later load sends only the difference.
-    pub fn then_load(self, tree: Tree) -> Self {
-        Self(AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut sandbox = self.ready().await?;
-            sandbox.load(&tree).await?;
-            Ok(sandbox)
-        })))
-    }
-
-    pub async fn ready(self) -> Result<Sandbox, Fault> {
-        self.0.await.map_err(|error| Fault(error.to_string()))?
     }
 }
 

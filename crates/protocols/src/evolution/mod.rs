@@ -112,6 +112,7 @@ impl Play<'_> {
             heard: None,
         };
         let (stop, requirements) = self.trial.turn(interface, model, &mut sandbox, brief).await?;
+        sandbox.dismiss();
         let requirements = requirements.unwrap_or_default();
         let event = match requirements.as_slice() {
             [] => Event::warning(format!("The architect {stop}, so the round changes nothing.")),

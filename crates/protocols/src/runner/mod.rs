@@ -57,6 +57,7 @@ pub async fn run_tests(mut sandbox: Sandbox, task: &Task) -> Result<TestRun, Fau
         Some(place) => junit::run(&mut sandbox, &command, place).await?,
         None => pytest::run(&mut sandbox, &command).await?,
     };
+    sandbox.dismiss();
     let report = match read {
         // JUnit XML has no word on tests that did not compile, or that a crash cut off.
         Ok(report) if task.junit.is_some() => Report { output: output.text(), ..report },
