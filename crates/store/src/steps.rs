@@ -116,11 +116,14 @@ impl Store {
         filter: &StepFilter,
         limit: usize,
     ) -> Result<Vec<(TrialId, Step)>> {
+        let within = |sql: &mut QueryBuilder<_>, id: &str| {
+            sql.push(format!(" WHERE {id} >= ")).push_bind(ids.start);
+            sql.push(format!(" AND {id} < ")).push_bind(ids.end);
+        };
         let select = |sql: &mut QueryBuilder<_>, id: &str, from: &str| {
             let trial = "(SELECT id FROM trials WHERE key = steps.id >> 32) AS trial";
             sql.push(format!("SELECT {id}, steps.*, {trial} FROM {from}"));
-            sql.push(format!(" WHERE {id} >= ")).push_bind(ids.start);
-            sql.push(format!(" AND {id} < ")).push_bind(ids.end);
+            within(sql, id);
             sql.push(" AND round = coalesce(").push_bind(filter.round).push(", round)");
             let role = filter.role.map(<&str>::from);
             sql.push(" AND role = coalesce(").push_bind(role).push(", role)");
@@ -129,6 +132,13 @@ impl Store {
         };
         let mut sql = QueryBuilder::default();
         match index::lookup(owner, &filter.search) {
+            // Backwards, FTS5 would pass over every later run's entries.
+            Some(lookup) if backwards => {
+                select(&mut sql, "steps.id", "steps");
+                within(sql.push(" AND steps.id IN (SELECT step FROM unindexed"), "step");
+                within(sql.push(" UNION ALL SELECT rowid FROM step_text"), "rowid");
+                sql.push(" AND step_text MATCH ").push_bind(lookup).push(")");
+            }
             Some(lookup) => {
                 let indexed = "step_text CROSS JOIN steps ON steps.id = step_text.rowid";
                 select(&mut sql, "step_text.rowid", indexed);
