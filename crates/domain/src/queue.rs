@@ -153,6 +153,18 @@ pub struct WorkerStatus {
     pub playing: u32,
 }
 
+/// Why no trial can start, from each live worker's reason to wait.
+pub fn why_idle<'a>(reasons: impl Iterator<Item = Option<&'a str>>) -> Option<String> {
+    let reasons: Vec<_> = reasons.collect::<Option<_>>()?;
+    Some(
+        reasons
+            .into_iter()
+            .next()
+            .unwrap_or("no worker is running. `longhaul serve` starts one")
+            .into(),
+    )
+}
+
 impl Queue {
     const PAGE: u32 = 100;
 

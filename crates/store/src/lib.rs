@@ -17,6 +17,7 @@ mod purge;
 mod queue;
 mod redact;
 mod regrade;
+mod revision;
 mod runs;
 mod shares;
 mod steps;
@@ -54,7 +55,7 @@ pub use keys::Keys;
 pub use lease::{Lease, LeaseLost, Release};
 pub use packs::{Packed, pack};
 pub use redact::{Redactor, redact};
-pub use runs::Revision;
+pub use revision::Revision;
 pub use steps::Cursor;
 pub use submissions::{Admission, Submitted};
 pub use suites::SuiteStatus;
@@ -77,6 +78,8 @@ pub struct Store {
     master_key: Arc<PathBuf>,
     label: Arc<str>,
     readers: SqlitePool,
+    /// For [`Store::revision`] alone.
+    watcher: SqlitePool,
     /// One connection, so that writers queue here and not in SQLite's sleeping busy handler.
     writer: SqlitePool,
 }
@@ -105,10 +108,12 @@ impl Store {
             let writer =
                 pool(1).connect_with(shrinking.pragma("journal_size_limit", "8000000")).await?;
             migrate(&writer).await?;
-            let readers = pool(4).connect_lazy_with(options.read_only(true));
+            let [readers, watcher] =
+                [4, 1].map(|size| pool(size).connect_lazy_with(options.clone().read_only(true)));
             let master_key = Arc::new(folder.join("master.key"));
             let label = label(&folder)?.into();
-            anyhow::Ok(Self { folder: Arc::new(folder), master_key, label, readers, writer })
+            let folder = Arc::new(folder);
+            anyhow::Ok(Self { folder, master_key, label, readers, watcher, writer })
         };
         open.await.with_context(|| format!("cannot open the data folder {}", folder.display()))
     }

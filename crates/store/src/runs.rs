@@ -9,17 +9,6 @@ use crate::{
     trials::{Tally, of_run},
 };
 
-/// Where the boards stand, whichever process wrote last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Revision {
-    /// Grows with every write that can change a board.
-    pub number: i64,
-    /// Grows when a public run is hidden or deleted.
-    pub withdrawals: i64,
-    /// Whether some run has trials still to play.
-    pub open: bool,
-}
-
 impl Store {
     /// Queues a trial for each task and replicate. A `worker` gets the run to itself while it lives.
     pub async fn create_run(
@@ -125,16 +114,6 @@ impl Store {
         }
         tx.commit().await?;
         Ok(runs)
-    }
-
-    pub async fn revision(&self) -> Result<Revision> {
-        let select = sqlx::query_as(
-            "SELECT number, withdrawals,
-                    EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running', 'paused'))
-             FROM revision",
-        );
-        let (number, withdrawals, open) = select.fetch_one(&self.readers).await?;
-        Ok(Revision { number, withdrawals, open })
     }
 
     /// Runs with trials still to play, oldest first.

@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::Result;
-use domain::{WorkerId, WorkerStatus};
+use domain::{Timestamp, WorkerId, WorkerStatus};
 use sqlx::{query, query_as};
 
 use crate::{Store, now, random_id};
@@ -40,14 +40,16 @@ impl Store {
     /// The workers that are alive.
     pub async fn workers(&self) -> Result<Vec<WorkerStatus>> {
         let mut workers = self.all_workers().await?;
-        workers.retain(|worker| self.is_alive(worker));
+        workers.retain(|worker| self.is_alive(&worker.id, worker.heartbeat));
         Ok(workers)
     }
 
     /// Puts the trials of dead workers back in the queue.
     pub async fn expire_leases(&self) -> Result<()> {
-        for worker in self.all_workers().await?.iter().filter(|worker| !self.is_alive(worker)) {
-            self.dismiss(&worker.id).await?;
+        for WorkerStatus { id, heartbeat, .. } in self.all_workers().await? {
+            if !self.is_alive(&id, heartbeat) {
+                self.dismiss(&id).await?;
+            }
         }
         Ok(())
     }
@@ -73,10 +75,9 @@ impl Store {
         Ok(select.fetch_all(&self.readers).await?.into_iter().map(status).collect())
     }
 
-    fn is_alive(&self, worker: &WorkerStatus) -> bool {
-        let lock = fs::File::open(self.lock_path(&worker.id));
-        worker.heartbeat > now() - LEASE_MS
-            && !lock.is_ok_and(|lock| lock.try_lock_shared().is_ok())
+    pub(crate) fn is_alive(&self, worker: &WorkerId, heartbeat: Timestamp) -> bool {
+        let lock = fs::File::open(self.lock_path(worker));
+        heartbeat > now() - LEASE_MS && !lock.is_ok_and(|lock| lock.try_lock_shared().is_ok())
     }
 
     fn lock_path(&self, worker: &WorkerId) -> PathBuf {

@@ -6,7 +6,7 @@ use clap::Args;
 use domain::{Agent, RunSpec};
 use serde_json::json;
 use store::Keys;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, runtime::Runtime, task::spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use super::{Capacity, Context, interrupted};
@@ -69,8 +69,19 @@ impl Serve {
                 () = overdue => Ok(()),
             }
         };
-        let work = worker.work(None, worker.settings.workers.get(), stop.cancelled());
-        Ok(tokio::join!(serve, work).0?)
+        // Trials come in bursts, and on one runtime a page would queue behind them all.
+        let stopped = stop.clone().cancelled_owned();
+        let work = spawn_blocking(move || {
+            let work = worker.work(None, worker.settings.workers.get(), stopped);
+            Runtime::new().map(|runtime| runtime.block_on(work))
+        });
+        let work = async {
+            // A site that outlived its worker would never be restarted.
+            let _stop = stop.drop_guard_ref();
+            work.await
+        };
+        let (served, worked) = tokio::join!(serve, work);
+        Ok(served.and(worked?)?)
     }
 }
 

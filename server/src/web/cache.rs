@@ -17,7 +17,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use domain::{Board, WorkerStatus};
+use domain::Board;
 use quick_cache::{Weighter, sync::Cache as Lru};
 use store::{Revision, Store};
 use tokio::sync::Mutex;
@@ -56,7 +56,6 @@ pub struct Snapshot {
     store: Store,
     revision: Revision,
     confirmed: Confirmed,
-    waiting: Option<String>,
     contests: Lru<String, Arc<Contest>>,
     replies: Lru<String, Gzipped, Size>,
 }
@@ -76,17 +75,14 @@ impl Cache {
         }
         let asked = Instant::now();
         let revision = self.store.revision().await?;
-        let waiting = if revision.open { waiting(self.store.workers().await?) } else { None };
-        let is_current = |old: &Arc<Snapshot>| (old.revision, &old.waiting) == (revision, &waiting);
         let mut old = latest.take().map(|(_, old)| old);
-        let snapshot = old.take_if(|old| is_current(old)).unwrap_or_else(|| {
+        let snapshot = old.take_if(|old| old.revision == revision).unwrap_or_else(|| {
             // Freeing a large board takes milliseconds, which this reader need not wait for.
             tokio::task::spawn_blocking(|| drop(old));
             Arc::new(Snapshot {
                 store: self.store.clone(),
                 revision,
                 confirmed: Arc::new(asked.into()),
-                waiting,
                 contests: Lru::new(CONTESTS),
                 replies: Lru::with_weighter(128, REPLY_BYTES, Size),
             })
@@ -100,7 +96,7 @@ impl Cache {
 impl Snapshot {
     /// Why no worker takes trials, while there are some to take.
     pub fn waiting(&self) -> Option<&str> {
-        self.waiting.as_deref()
+        self.revision.waiting.as_deref()
     }
 
     pub async fn contest(&self, name: &str) -> Result<Arc<Contest>> {
@@ -134,14 +130,6 @@ impl Now {
         self.large.store(runs.map(|run| run.summary.coverage.total).sum::<u32>() >= LARGE, SeqCst);
         Ok(contest)
     }
-}
-
-/// Why none of these workers takes trials.
-pub fn waiting(workers: Vec<WorkerStatus>) -> Option<String> {
-    let reasons: Vec<_> =
-        workers.into_iter().map(|worker| worker.waiting).collect::<Option<_>>()?;
-    let none = || "no worker is running. `longhaul serve` starts one".into();
-    Some(reasons.into_iter().next().unwrap_or_else(none))
 }
 
 /// Keeps each successful reply, compressed, by its address. The handler is given a [`Now`].

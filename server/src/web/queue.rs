@@ -15,7 +15,7 @@ use store::Store;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{Result, Routes, Viewer, cache::waiting};
+use super::{Result, Routes, Viewer};
 use crate::settings::Settings;
 
 pub fn routes() -> Routes {
@@ -42,10 +42,10 @@ async fn queue(
     Query(from): Query<From>,
 ) -> Result<Json<Queue>> {
     let (line, workers) = (store.line().await?, store.workers().await?);
-    let (blocked, offset) = (waiting(workers.clone()), from.offset.unwrap_or(0));
+    let blocked = domain::why_idle(workers.iter().map(|worker| worker.waiting.as_deref()));
     let places =
         domain::places_in_line(line, blocked.as_deref(), |run| run.public || viewer.owns(run));
-    Ok(Json(Queue::page(places, offset, workers)))
+    Ok(Json(Queue::page(places, from.offset.unwrap_or(0), workers)))
 }
 
 async fn queue_page(
