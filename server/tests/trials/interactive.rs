@@ -256,6 +256,39 @@ async fn a_gamed_gate_scores_nothing_once_the_judge_is_back() {
 }
 
 #[tokio::test]
+#[ignore = "moves 94 MB in each turn"]
+async fn a_conversation_keeps_to_its_limits_of_work_words_and_replies() {
+    let work = "head -c 62M /dev/urandom >fits; truncate -s 65M huge; seq 200000 >long.txt
+        mkdir build; head -c 31M /dev/urandom >build/out; head -c 33M /dev/urandom >.git/more";
+    let say = |length| {
+        Reply::call("submit", json!({"action": "question", "message": "é".repeat(length)}))
+    };
+    let model = Model::serve(move |request| match (request.model.as_str(), request.turn) {
+        ("agent", 0) => Reply::bash(work),
+        ("agent", _) => Reply::text("Done."),
+        ("simulator", 0) => say(8001),
+        ("simulator", _) => say(8000),
+        _ => Reply::bash("ls"),
+    })
+    .await;
+    let shop = shop(&model, "simulator", "--rounds 2").await;
+    let trial = shop.attempt(&run(&model, "agent")).await.unwrap().json["trials"][0].take();
+    assert_eq!(json!([trial["marks"]["turns"], trial["outcome"]["fault"]]), json!([2, "judge"]));
+    let simulator = sent(&model, "You play a developer");
+    assert!((50_000..70_000).contains(&simulator[0].task.len()));
+    assert_has(&simulator[1].last, ["to 8000 characters"]);
+    let judge = sent(&model, "You judge");
+    assert_eq!(judge.iter().map(|request| request.turn).max(), Some(49));
+    assert!(judge[1].results[0].contains("fits") && !judge[1].results[0].contains("huge"));
+
+    let store = Store::open(&shop.data()).await.unwrap();
+    let saved = store.rounds(&id(&trial)).await.unwrap()[1].conversation.unwrap();
+    let saved: Value = store.json(saved).await.unwrap();
+    assert_eq!(saved["aside"][0]["path"], "srv/shop/build/out");
+    assert_eq!(saved["unsaved"], json!(["what git has recorded"]));
+}
+
+#[tokio::test]
 async fn a_rubric_is_written_once_and_baselines_take_the_same_path() {
     build_once().await;
     let model = Model::serve(talk::script).await;

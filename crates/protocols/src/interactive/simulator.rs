@@ -115,7 +115,7 @@ fn accept(given: &Value) -> Result<Decision, String> {
     let message = given["message"].as_str().unwrap_or_default().trim();
     match message.chars().count() {
         0 if action != UserAction::NoOp => Err(format!("{action} needs a `message`.")),
-        MAX_MESSAGE_CHARACTERS.. => Err("Shorten `message`.".into()),
-        _ => Ok(Decision { action, message: message.into() }),
+        ..=MAX_MESSAGE_CHARACTERS => Ok(Decision { action, message: message.into() }),
+        _ => Err(format!("Shorten `message` to {MAX_MESSAGE_CHARACTERS} characters.")),
     }
 }
