@@ -81,7 +81,8 @@ async fn read(
     limits: Limits,
     progress: impl Fn() + Send + Sync + 'static,
 ) -> Result<Found> {
-    let (full, mut batches) = mpsc::channel(2);
+    // Room to read on while a write waits for the disk.
+    let (full, mut batches) = mpsc::channel(8);
     let reading = tokio::task::spawn_blocking(move || {
         let batch = Mutex::new((0, Vec::<Packed>::new()));
         let stopped = || Halt("the import was stopped".into());

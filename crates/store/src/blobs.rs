@@ -8,7 +8,7 @@ use domain::{Contents, Digest, RunId};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Sqlite, SqliteConnection, Transaction, query, query_as, query_scalar, types::Json};
 
-use crate::{Lease, Store};
+use crate::{Lease, Store, rows::insert_rows};
 
 /// Few enough for one transaction not to hold up a running trial.
 pub(crate) const BATCH: usize = 256;
@@ -21,6 +21,14 @@ pub(crate) enum Holder<'a> {
     Run(&'a RunId),
     /// Its run, for as long as the lease holds.
     Lease(&'a Lease),
+}
+
+/// A blob that is ready to be stored.
+pub(crate) struct Compressed {
+    pub digest: Digest,
+    pub data: Vec<u8>,
+    /// What it was compressed against.
+    pub base: Option<Digest>,
 }
 
 /// A blob as it is compressed, with what it was compressed against.
@@ -49,12 +57,15 @@ impl Store {
     async fn put(&self, contents: &Contents, holder: Holder<'_>) -> Result<()> {
         let contents: Vec<_> = contents.clone().into_iter().collect();
         for batch in contents.chunks(BATCH).map(<[_]>::to_vec) {
-            let compressed = compress(batch).await?;
-            let mut tx = self.begin_for(holder).await?;
-            insert(&mut tx, compressed, holder).await?;
-            tx.commit().await?;
+            self.put_batch(compress(batch).await?, holder).await?;
         }
         Ok(())
+    }
+
+    pub(crate) async fn put_batch(&self, batch: Vec<Compressed>, holder: Holder<'_>) -> Result<()> {
+        let mut tx = self.begin_for(holder).await?;
+        insert(&mut tx, &batch, holder).await?;
+        Ok(tx.commit().await?)
     }
 
     pub async fn blob(&self, digest: Digest) -> Result<Bytes> {
@@ -168,25 +179,24 @@ fn as_json(value: &impl Serialize) -> Result<(Digest, Contents)> {
     Ok((digest, [(digest, data.into())].into()))
 }
 
-pub(crate) async fn compress(batch: Vec<(Digest, Bytes)>) -> Result<Vec<(Digest, Vec<u8>)>> {
-    let one = |(digest, data): (Digest, Bytes)| Ok((digest, zstd::bulk::compress(&data, 0)?));
+pub(crate) async fn compress(batch: Vec<(Digest, Bytes)>) -> Result<Vec<Compressed>> {
+    let one = |(digest, data): (Digest, Bytes)| {
+        Ok(Compressed { digest, data: zstd::bulk::compress(&data, 0)?, base: None })
+    };
     tokio::task::spawn_blocking(move || batch.into_iter().map(one).collect()).await?
 }
 
-/// Gives the bytes that were not stored before.
 pub(crate) async fn insert(
     db: &mut SqliteConnection,
-    compressed: Vec<(Digest, Vec<u8>)>,
+    blobs: &[Compressed],
     holder: Holder<'_>,
-) -> Result<u64> {
-    let (mut new, digests) = (0, Vec::from_iter(compressed.iter().map(|(digest, _)| *digest)));
-    for (digest, data) in compressed {
-        let (insert, bytes) =
-            (query("INSERT OR IGNORE INTO blobs VALUES (?, ?, NULL)"), data.len());
-        let inserted = insert.bind(&digest.0[..]).bind(data).execute(&mut *db).await?;
-        new += inserted.rows_affected() * bytes as u64;
-    }
-    hold(db, &digests, holder).await.map(|()| new)
+) -> Result<()> {
+    insert_rows(db, "INSERT OR IGNORE INTO blobs", blobs.iter().collect(), |mut row, blob| {
+        row.push_bind(&blob.digest.0[..]).push_bind(&blob.data[..]);
+        row.push_bind(blob.base.map(|base| base.0.to_vec()));
+    })
+    .await?;
+    hold(db, &Vec::from_iter(blobs.iter().map(|blob| blob.digest)), holder).await
 }
 
 pub(crate) fn digest(column: Vec<u8>) -> Result<Digest> {

@@ -6,11 +6,11 @@ use std::io::Write;
 use anyhow::Result;
 use bytes::Bytes;
 use domain::{Change, Contents, Digest};
-use sqlx::{query, query_scalar};
+use sqlx::query_scalar;
 
 use crate::{
     Lease,
-    blobs::{self, BATCH, Holder},
+    blobs::{self, BATCH, Compressed, Holder},
 };
 
 /// Zstandard would look no further back.
@@ -35,16 +35,10 @@ impl Lease {
                     zstd.write_all(&data)?;
                     zstd.finish()
                 };
-                rows.push((new, tokio::task::spawn_blocking(compress).await??, base));
+                let data = tokio::task::spawn_blocking(compress).await??;
+                rows.push(Compressed { digest: new, data, base });
             }
-            let mut tx = self.begin().await?;
-            for (new, data, base) in rows {
-                let insert = query("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)").bind(&new.0[..]);
-                insert.bind(data).bind(base.map(|base| base.0.to_vec())).execute(&mut *tx).await?;
-            }
-            let digests = Vec::from_iter(batch.iter().map(|(_, new, _)| *new));
-            blobs::hold(&mut tx, &digests, Holder::Lease(self)).await?;
-            tx.commit().await?;
+            self.store.put_batch(rows, Holder::Lease(self)).await?;
         }
         Ok(())
     }

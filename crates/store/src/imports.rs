@@ -3,11 +3,8 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use domain::{Bulk, Played, Run, RunId, RunSpec, RunState, Suite, Trial};
-use sqlx::{
-    QueryBuilder, Sqlite, SqliteConnection, query, query_builder::Separated, query_scalar,
-    types::Json,
-};
+use domain::{Bulk, Played, Run, RunId, RunSpec, RunState, Suite, Summary, Trial};
+use sqlx::{SqliteConnection, query, query_scalar, types::Json};
 
 use crate::{
     Store,
@@ -16,14 +13,13 @@ use crate::{
     packs::{Packed, redact_contents},
     random_id,
     redact::{Redactor, redacted},
-    runs::{read_run, summarize},
+    rows::insert_rows,
+    runs::read_run,
     trials::Tally,
 };
 
 /// Holds the content of the import under way, until its runs do.
 const STAGE: &str = "import";
-/// Rows in one statement.
-const BATCH: usize = 100;
 /// What a run, and each of its trials, costs beyond the rows' JSON.
 const OVERHEAD: i64 = 1 << 10;
 
@@ -82,8 +78,13 @@ impl Store {
 impl Import {
     pub async fn stage(&mut self, batch: Vec<Packed>) -> Result<()> {
         let mut tx = self.store.begin().await?;
-        let blobs = batch.into_iter().flat_map(|packed| packed.0).collect();
-        self.staged += blobs::insert(&mut tx, blobs, Holder::Run(&RunId(STAGE.into()))).await?;
+        let all = Vec::from_iter(batch.into_iter().flat_map(|packed| packed.0));
+        let last = query_scalar("SELECT coalesce(max(rowid), 0) FROM blobs");
+        let last: i64 = last.fetch_one(&mut *tx).await?;
+        blobs::insert(&mut tx, &all, Holder::Run(&RunId(STAGE.into()))).await?;
+        let new = query_scalar("SELECT coalesce(sum(length(data)), 0) FROM blobs WHERE rowid > ?");
+        let new: i64 = new.bind(last).fetch_one(&mut *tx).await?;
+        self.staged += new as u64;
         self.check_quota(&mut tx, self.staged).await?;
         Ok(tx.commit().await?)
     }
@@ -149,16 +150,17 @@ impl Import {
         let insert = query("INSERT OR IGNORE INTO suites (name, suite, shelf) VALUES (?, ?, true)");
         insert.bind(&suite.name).bind(Json(&suite)).execute(&mut *db).await?;
         let id = RunId(random_id::<6>()?);
-        query(
+        let run = query(
             "INSERT INTO runs (id, suite, spec, state, approved, created, keys)
-             VALUES (?, ?, ?, ?, true, ?, x'')",
+             VALUES (?, ?, ?, ?, true, ?, x'') RETURNING *",
         )
         .bind(&id.0)
         .bind(&spec.suite)
         .bind(Json(spec))
         .bind(Json(RunState::Finished))
         .bind(now())
-        .execute(&mut *db)
+        .try_map(read_run)
+        .fetch_one(&mut *db)
         .await?;
         insert_trials(db, &id, &mut trials).await?;
         let weigh = query(
@@ -174,7 +176,13 @@ impl Import {
              ) WHERE id = ?1",
         );
         weigh.bind(&id.0).bind(OVERHEAD).execute(&mut *db).await?;
-        summarize(db, &id).await.map(|()| id)
+        let summary = Summary::of(&run, &Vec::from_iter(trials.into_iter().map(|it| it.trial)));
+        query("INSERT INTO summaries VALUES (?, ?)")
+            .bind(&id.0)
+            .bind(Json(summary))
+            .execute(db)
+            .await?;
+        Ok(id)
     }
 }
 
@@ -187,10 +195,9 @@ async fn insert_trials(db: &mut SqliteConnection, run: &RunId, all: &mut [Played
         trials.push((random_id::<8>()?, &*played));
     }
     blobs::hold(db, &digests, Holder::Run(run)).await?;
-    let columns =
-        "trials (id, run, task, name, replicate, steps, usage, panel_usage, tally, frozen,
-        outcome, packs)";
-    insert_rows(db, columns, trials.iter().collect(), |mut row, (id, played)| {
+    let insert = "INSERT INTO trials (id, run, task, name, replicate, steps, usage, panel_usage,
+        tally, frozen, outcome, packs)";
+    insert_rows(db, insert, trials.iter().collect(), |mut row, (id, played)| {
         let Played { trial, target, packs, .. } = played;
         let Trial { version, progress, flags, ms, marks, stated, .. } = trial.clone();
         row.push_bind(id).push_bind(&run.0).push("x''").push_bind(&trial.task);
@@ -201,33 +208,19 @@ async fn insert_trials(db: &mut SqliteConnection, run: &RunId, all: &mut [Played
         row.push_bind(Json(trial.outcome())).push_bind(Json(packs));
     })
     .await?;
-    let keys = query_scalar("SELECT key FROM trials WHERE run = ? ORDER BY key").bind(&run.0);
-    let keys: Vec<i64> = keys.fetch_all(&mut *db).await?;
+    let first = query_scalar("SELECT coalesce(min(key), 0) FROM trials WHERE run = ?").bind(&run.0);
+    let first: i64 = first.fetch_one(&mut *db).await?;
     let (mut rounds, mut activities) = (Vec::new(), Vec::new());
-    for (key, (_, played)) in keys.into_iter().zip(trials) {
+    for (key, (_, played)) in (first..).zip(trials) {
         rounds.extend(played.rounds.iter().map(|round| (key, round)));
         activities.extend(played.activities.iter().map(|(round, it)| (key, *round, it)));
     }
-    insert_rows(db, "rounds", rounds, |mut row, (key, round)| {
+    insert_rows(db, "INSERT INTO rounds", rounds, |mut row, (key, round)| {
         row.push_bind(key).push_bind(round.number).push_bind(Json(round));
     })
     .await?;
-    insert_rows(db, "activities", activities, |mut row, (key, round, activity)| {
+    insert_rows(db, "INSERT INTO activities", activities, |mut row, (key, round, activity)| {
         row.push_bind(key).push_bind(round).push_bind(Json(activity));
     })
     .await
-}
-
-async fn insert_rows<T: Copy>(
-    db: &mut SqliteConnection,
-    table: &str,
-    rows: Vec<T>,
-    bind: impl Fn(Separated<'_, Sqlite, &'static str>, T),
-) -> Result<()> {
-    for batch in rows.chunks(BATCH) {
-        let mut insert = QueryBuilder::new(format!("INSERT INTO {table} "));
-        insert.push_values(batch.iter().copied(), &bind);
-        insert.build().persistent(batch.len() == BATCH).execute(&mut *db).await?;
-    }
-    Ok(())
 }

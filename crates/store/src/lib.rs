@@ -18,6 +18,7 @@ mod queue;
 mod redact;
 mod regrade;
 mod revision;
+mod rows;
 mod runs;
 mod shares;
 mod steps;

@@ -14,7 +14,7 @@ use domain::{
 use serde::{Serialize, de::DeserializeOwned};
 use zstd::bulk::Compressor;
 
-use crate::{Store, redact::Redactor};
+use crate::{Store, blobs::Compressed, redact::Redactor};
 
 /// Large enough to compress well, and small enough to unpack for one step.
 const PACK_BYTES: usize = 256 << 10;
@@ -31,17 +31,17 @@ type Line = (u32, Role, Timestamp, Event);
 
 /// Blobs that are ready to be stored.
 #[derive(Default)]
-pub struct Packed(pub(crate) Vec<(Digest, Vec<u8>)>);
+pub struct Packed(pub(crate) Vec<Compressed>);
 
 impl Packed {
     pub fn bytes(&self) -> usize {
-        self.0.iter().map(|(_, data)| data.len()).sum()
+        self.0.iter().map(|blob| blob.data.len()).sum()
     }
 
     fn put(&mut self, digest: Digest, content: &[u8]) -> Result<()> {
         let mut data = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(content))?;
         data.shrink_to_fit();
-        self.0.push((digest, data));
+        self.0.push(Compressed { digest, data, base: None });
         Ok(())
     }
 }

@@ -65,7 +65,7 @@ impl Store {
         let state =
             if admission.needs_approval { RunState::AwaitingApproval } else { RunState::Queued };
         let run = self.insert_run(&mut tx, spec, state, tasks, keys).await?;
-        blobs::insert(&mut tx, contents, blobs::Holder::Run(&run.id)).await?;
+        blobs::insert(&mut tx, &contents, blobs::Holder::Run(&run.id)).await?;
         tx.commit().await?;
         Ok(Submitted::Created(run))
     }
