@@ -10,7 +10,7 @@ use std::{
 
 use domain::{Change, File, FileKind, MAX_TREE_BYTES, Tree, is_plain_path};
 
-use crate::{Fault, Sandbox, Workspace, quote};
+use crate::{Fault, Sandbox, Unread, Workspace, quote};
 
 /// The most that one snapshot takes of new and changed files.
 pub(crate) const MAX_CHANGED_BYTES: u64 = 64 << 20;
@@ -19,6 +19,7 @@ const MAX_PATH_BYTES: usize = 1024;
 /// Anything deeper has too long a path.
 const MAX_DEPTH: usize = MAX_PATH_BYTES / 2;
 const PAGE: u64 = 4096;
+const READ_TIME: Duration = Duration::from_secs(120);
 
 /// Folders that tools leave behind. New files in them are no part of the work.
 const CACHES: [&str; 5] =
@@ -273,11 +274,14 @@ impl Sandbox {
         self.control(&script, &pack(files.iter())?, 4 << 10).await.map(drop)
     }
 
-    /// A regular file of at most `most` bytes, or `None`.
-    pub async fn read(&mut self, path: &str, most: usize) -> Result<Option<Vec<u8>>, Fault> {
+    /// A regular file of at most `most` bytes.
+    pub async fn read(
+        &mut self,
+        path: &str,
+        most: usize,
+    ) -> Result<Result<Vec<u8>, Unread>, Fault> {
         let script = format!("[ -f {0} ] && head -c {1} -- {0}", quote(path), most + 2);
-        let output = self.tool(&script, &[], most, Duration::from_secs(60)).await?;
-        Ok(output.succeeded().then(|| output.whole()).flatten())
+        Ok(self.tool(&script, &[], most, READ_TIME).await?.file(most))
     }
 }
 

@@ -20,7 +20,7 @@ pub use engine::{Burst, Engine, Owner, Stream};
 pub use files::{Snapshot, pack, read_entry};
 pub use kubernetes::{Kubernetes, Placement};
 pub use layout::Work;
-pub use output::{End, Output};
+pub use output::{End, Output, Unread};
 pub use session::Sandbox;
 pub use spec::{BUNDLE, Spec, TESTS, VERIFIER_LOGS, WORKSPACE, Workspace};
 pub use tunnel::{Connection, Listener};

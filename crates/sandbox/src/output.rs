@@ -23,6 +23,15 @@ pub struct Output {
     pub out_of_memory: bool,
 }
 
+/// Why a file did not come out of a container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unread {
+    #[error("there is no such file")]
+    Missing,
+    #[error("it is over {} MB", .0 >> 20)]
+    Over(usize),
+}
+
 impl Output {
     pub fn succeeded(&self) -> bool {
         self.end == End::Exited(0)
@@ -32,6 +41,13 @@ impl Output {
     pub fn whole(mut self) -> Option<Vec<u8>> {
         self.head.append(&mut self.tail);
         (self.dropped == 0).then_some(self.head)
+    }
+
+    /// What a command printed of a file, when `most` bytes were kept.
+    pub fn file(self, most: usize) -> Result<Vec<u8>, Unread> {
+        let succeeded = self.succeeded();
+        let whole = self.whole().ok_or(Unread::Over(most))?;
+        if succeeded { Ok(whole) } else { Err(Unread::Missing) }
     }
 
     /// For a model or a screen.

@@ -7,6 +7,7 @@ use futures::StreamExt;
 use reach::AllowedHost;
 use sandbox::{
     BASE_IMAGE, Docker, End, Engine, Kubernetes, Output, Owner, Placement, Registry, Sandbox, Spec,
+    Unread,
 };
 use tokio::io::AsyncWriteExt;
 
@@ -106,8 +107,9 @@ async fn bytes_that_are_not_text_arrive_whole() {
 
     let bytes: Vec<u8> = (0..=255).cycle().take(300_000).collect();
     assert!(sandbox.tool("cat >data", &bytes, 100, TIME).await.unwrap().succeeded());
-    assert_eq!(sandbox.read("data", 300_000).await.unwrap(), Some(bytes));
-    assert_eq!(sandbox.read("data", 1000).await.unwrap(), None);
+    assert_eq!(sandbox.read("data", 300_000).await.unwrap(), Ok(bytes));
+    assert_eq!(sandbox.read("data", 1000).await.unwrap(), Err(Unread::Over(1000)));
+    assert_eq!(sandbox.read("none", 1000).await.unwrap(), Err(Unread::Missing));
 }
 
 #[tokio::test]

@@ -149,5 +149,5 @@ pub async fn describe(docker: &Docker, task: &Task, image: &str) -> Result<Envir
     }
     ensure!(output.succeeded(), "the task's Python (3.8 or later) does not run: {}", output.text());
     let described = sandbox.read("/tmp/described", 16 << 20).await?;
-    Ok(serde_json::from_slice(&described.unwrap_or_default())?)
+    Ok(serde_json::from_slice(&described.context("the list of its packages")?)?)
 }

@@ -155,8 +155,8 @@ impl<T: Send> Turn<'_, T> {
             return Ok((self.submit.accept)(&json!({"message": said})));
         }
         Ok(match self.sandbox.read(SUBMISSION, MAX_SUBMISSION_BYTES).await? {
-            None => Err("There is no such file, or it is over 1 MiB.".into()),
-            Some(text) => serde_json::from_slice(&text)
+            Err(why) => Err(format!("It cannot be read: {why}.")),
+            Ok(text) => serde_json::from_slice(&text)
                 .map_err(|error| format!("It is not JSON ({error})."))
                 .and_then(|given| (self.submit.accept)(&given)),
         })

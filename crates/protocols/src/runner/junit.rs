@@ -1,9 +1,13 @@
 //! Tests in any language, whose command writes JUnit XML.
 
+use std::time::Duration;
+
 use domain::{Broken, Report, TestOutcome};
 use sandbox::{Fault, Sandbox, quote};
 
-use super::{FILE_TIME, MAX_REPORT_BYTES, Ran, run_timed};
+use super::{MAX_REPORT_BYTES, Ran, run_timed};
+
+const FILE_TIME: Duration = Duration::from_secs(120);
 
 /// `place` is a file, or a folder of `.xml` files, and a `*` in it stands for any part of a name.
 pub async fn run(
@@ -28,7 +32,9 @@ pub async fn run(
     // XML has no place for a NUL, so one can end each file.
     let print = r#"-type f -exec sh -c 'for f; do tr -d "\0" <"$f"; printf "\0"; done' - {} +"#;
     let read = sandbox.tool(&reports(print), &[], MAX_REPORT_BYTES, FILE_TIME).await?;
-    let files = ran.report(read).filter(|files| cleared.succeeded() && !files.is_empty());
+    let files = ran
+        .report(read.file(MAX_REPORT_BYTES))
+        .filter(|files| cleared.succeeded() && !files.is_empty());
     let report = files.map(|files| formats::junit::read(files.split(|byte| *byte == 0)));
     let report = report.and_then(|read| read.inspect_err(|why| ran.refuse(&why.to_string())).ok());
     Ok((ran.status.and_then(|status| accept(status, report)), ran))

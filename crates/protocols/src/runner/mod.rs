@@ -6,14 +6,13 @@ mod pytest;
 use std::time::{Duration, Instant};
 
 use domain::{Broken, Digest, GRADER_VERSION, Report, Task, Tree};
-use sandbox::{Burst, End, Fault, Output, Sandbox, Spec, quote};
+use sandbox::{Burst, End, Fault, Output, Sandbox, Spec, Unread, quote};
 
 pub use self::pytest::PLUGIN;
 use crate::trial::ms;
 
 pub const FOLDER: &str = "/tmp/.longhaul";
 const MAX_REPORT_BYTES: usize = 64 << 20;
-const FILE_TIME: Duration = Duration::from_secs(120);
 
 pub struct TestRun {
     pub report: Report,
@@ -31,12 +30,12 @@ pub struct Ran {
 }
 
 impl Ran {
-    /// What a command printed of the report, if that is all of it.
-    fn report(&mut self, read: Output) -> Option<Vec<u8>> {
-        if read.dropped > 0 {
-            self.refuse(&format!("it is over {} MB", MAX_REPORT_BYTES >> 20));
+    /// The report's bytes. Its absence needs no word in the output.
+    fn report(&mut self, read: Result<Vec<u8>, Unread>) -> Option<Vec<u8>> {
+        if let Err(over @ Unread::Over(_)) = read {
+            self.refuse(&over.to_string());
         }
-        read.succeeded().then(|| read.whole()).flatten()
+        read.ok()
     }
 
     /// A broken run is shown with the end of its output.

@@ -6,7 +6,7 @@ use domain::{Broken, File, FileKind, Report, TestOutcome, Tree};
 use sandbox::{Fault, Sandbox};
 use serde::Deserialize;
 
-use super::{FILE_TIME, FOLDER, MAX_REPORT_BYTES, Ran, run_timed};
+use super::{FOLDER, MAX_REPORT_BYTES, Ran, run_timed};
 
 pub const PLUGIN: &str = "longhaul_report";
 
@@ -28,9 +28,7 @@ pub async fn run(
          PYTEST_PLUGINS={PLUGIN}${{PYTEST_PLUGINS:+,$PYTEST_PLUGINS}} {command}"
     );
     let mut ran = run_timed(sandbox, &command).await?;
-    let print =
-        format!("[ -f {0}/report ] && head -c {1} {0}/report", FOLDER, MAX_REPORT_BYTES + 2);
-    let written = ran.report(sandbox.tool(&print, &[], MAX_REPORT_BYTES, FILE_TIME).await?);
+    let written = ran.report(sandbox.read(&format!("{FOLDER}/report"), MAX_REPORT_BYTES).await?);
     let written = written.and_then(|bytes| serde_json::from_slice(&bytes).ok());
     Ok((ran.status.and_then(|status| accept(status, written)), ran))
 }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use domain::{File, History, Limits, Source, Task, is_within};
 use sandbox::{Docker, Sandbox, Spec, quote};
 
@@ -43,7 +43,7 @@ pub async fn oracle_in(
     let script = format!("python -c {program} {} >/tmp/copies", own.join(" "));
     let output = sandbox.shell(&script, Duration::from_secs(600)).await?;
     ensure!(output.succeeded(), "the image cannot be searched: {}", output.text());
-    let listed = sandbox.read("/tmp/copies", 16 << 20).await?.unwrap_or_default();
+    let listed = sandbox.read("/tmp/copies", 16 << 20).await?.context("the list of copies")?;
     let listed = String::from_utf8_lossy(&listed);
     let found = BTreeMap::from_iter(listed.lines().filter_map(|line| line.split_once(' ')));
     let is_copy = found.len() >= COPIES.min(own.len());
