@@ -44,16 +44,10 @@ pub async fn states(
     let nothing = git(repository, &["hash-object", "-t", "tree", "--stdin"]).await?;
     let (mut previous, mut tree) = (nothing.trim(), Tree::default());
     let (mut history, mut objects) = (History::default(), Objects::open(repository)?);
-    // Git holds a whole diff in memory, and a few shared folders can name a billion files.
-    for commit in commits.first().into_iter().chain(commits.iter().skip(1).last()) {
-        count_files(repository, commit)
-            .await
-            .with_context(|| format!("the commit {commit:.12}"))?;
-    }
     let (mut changes, mut bytes) = (0, 0);
     for commit in commits {
-        let diff = ["diff-tree", "-r", "-z", "--no-renames", previous, commit];
-        let diff = git(repository, &diff).await?;
+        let named = || format!("the commit {commit:.12}");
+        let diff = diff(repository, previous, commit).await.with_context(named)?;
         changes += diff.matches('\0').count() / 2;
         ensure!(changes <= MAX_CHANGES, "its commits change over {MAX_CHANGES} files in all");
         let before = touched(&tree, &diff);
@@ -76,24 +70,22 @@ pub async fn states(
         let size = |tree: &Tree| tree.iter().map(|(_, file)| file.data.len() as u64).sum::<u64>();
         bytes = bytes + size(&after) - size(&before);
         let fits = crate::check_files(tree.iter().len()).and(crate::check_size(bytes));
-        fits.with_context(|| format!("the commit {commit:.12}"))?;
+        fits.with_context(named)?;
         history.push(&commit[..12], &before, &after);
         previous = commit;
     }
     Ok(history)
 }
 
-/// Stops at the first file too many.
-async fn count_files(repository: &Path, commit: &str) -> Result<()> {
-    let mut list = command(repository, &["ls-tree", "-r", "--full-tree", "--name-only", commit]);
-    let mut git = list.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-    let mut paths = BufReader::new(git.stdout.take().context("no pipe from git")?).split(b'\n');
-    let mut count = 0;
-    while paths.next_segment().await?.is_some() {
-        count += 1;
-        crate::check_files(count)?;
+/// Git holds a whole diff in memory, and a few shared folders can name a billion files. Its list of
+/// them outgrows the limit on one allocation at about two million.
+async fn diff(repository: &Path, old: &str, new: &str) -> Result<String> {
+    let mut diff = command(repository, &["diff-tree", "-r", "-z", "--no-renames", old, new]);
+    let diff = output(diff.env("GIT_ALLOC_LIMIT", "16m").env("LC_ALL", "C"), "").await;
+    if diff.as_ref().is_err_and(|error| error.to_string().contains("over limit")) {
+        crate::check_files(usize::MAX)?;
     }
-    Ok(())
+    diff
 }
 
 /// The files that a diff names, so that a commit costs no more than it changes.
@@ -150,7 +142,10 @@ pub async fn git(repository: &Path, arguments: &[&str]) -> Result<String> {
 }
 
 pub async fn git_with_input(repository: &Path, arguments: &[&str], input: &str) -> Result<String> {
-    let mut command = command(repository, arguments);
+    output(&mut command(repository, arguments), input).await
+}
+
+async fn output(command: &mut Command, input: &str) -> Result<String> {
     // Git would otherwise flush after each line of its input.
     command.env("GIT_FLUSH", "0").stdin(Stdio::piped());
     let git = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
@@ -160,7 +155,8 @@ pub async fn git_with_input(repository: &Path, arguments: &[&str], input: &str) 
     // If git stops reading, its status says why.
     let output = tokio::join!(write, git.wait_with_output()).1?;
     let cause = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "git {}: {}", arguments[0], cause.trim());
+    let name = command.as_std().get_args().next().unwrap_or_default();
+    ensure!(output.status.success(), "git {}: {}", name.display(), cause.trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 

@@ -33,6 +33,8 @@ async fn a_file_that_would_fill_the_memory_is_refused_in_a_few_words() {
     write_task(&program, "yaml", &row("a"), &"x".repeat(4 << 20), "\n");
     let header = "task_id,repo_name,current_sha,target_sha,test_gap";
     write(&program, "data/long.csv", format!("{header}\n{}", "a\n".repeat(200_001)));
+    // One cell lists a string of 100 KB a million times.
+    write(&program, "echo.parquet", include_bytes!("echo.parquet"));
     write(&program, "data/wide.csv", ",".repeat((16 << 20) + 1));
     for (top, file, bytes) in [
         ("config", "task.toml", (4 << 20) + 1),
@@ -59,6 +61,7 @@ async fn a_file_that_would_fill_the_memory_is_refused_in_a_few_words() {
         ("yaml", "task.yaml: it is over 4 MB"),
         ("data/long.csv", "over 200000 rows"),
         ("data/wide.csv", "over 16 MB"),
+        ("echo.parquet", "its lists: it is over 1024 MB"),
         ("config", "task.toml: it is over 4 MB"),
         ("intents", "oracle_intents.json is over 512 KB"),
         ("funnel", "over 256 MB"),
@@ -100,13 +103,14 @@ async fn a_check_names_the_limit_that_the_code_or_its_report_is_past() {
             tree=$({ git ls-tree oracle; printf "$entry\tmore\n"; } | git mktree)
             git tag $1 $(git -c user.name=t -c user.email=t@localhost commit-tree -p oracle -m $1 $tree)
         }
-        add files 0 9; add bytes 1M 3; add disk 1M 1"#;
+        add files 0 9; add bytes 1M 3; add disk 1M 1
+        git tag past $(git -c user.name=t -c user.email=t@localhost commit-tree -p files -m past oracle^{tree})"#;
     shell(program.folder(), copies).await.unwrap();
     let deep = r#"junit = "/tmp/r.xml"
         test_dependencies = ["pytest==8.3.5"]
         test_command = ["sh", "-c", "yes '<testsuite>' | head -200 >/tmp/r.xml"]"#;
     let cases = [
-        ("files", "", "it has over 200000 files"),
+        ("past", "", "it has over 200000 files"),
         ("bytes", "", "over the limit of 512 MB"),
         ("disk", "", "over half of disk_mb (8)"),
         ("oracle", deep, "cannot read the report: it is nested over 100 deep"),

@@ -4,7 +4,10 @@ use std::{fs::File, io::Read, panic, path::Path, sync::LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::{
+    column::reader::ColumnReader::ByteArrayColumnReader,
+    file::reader::{FileReader, RowGroupReader, SerializedFileReader},
+};
 use regex::bytes::Regex;
 use serde::de::IgnoredAny;
 use serde_json::{Value, value::RawValue};
@@ -133,15 +136,37 @@ impl Unpacked {
 
 fn parquet(name: &str, data: Bytes) -> Result<Vec<Record>> {
     let (file, mut all) = (SerializedFileReader::new(data).context(DAMAGED)?, Unpacked::default());
-    for group in file.metadata().row_groups() {
-        let values = group.columns().iter().map(|column| column.num_values());
-        let values = values.fold(0, i64::saturating_add);
-        ensure!(values <= MAX_GROUP_VALUES, "a row group has over {MAX_GROUP_VALUES} values");
+    for group in 0..file.num_row_groups() {
+        check_group(&*file.get_row_group(group).context(DAMAGED)?)?;
     }
     for (row, number) in file.get_row_iter(None).context(DAMAGED)?.zip(1..) {
         all.push(format!("{name}, row {number}"), row.context(DAMAGED)?.to_json_value())?;
     }
     Ok(all.records)
+}
+
+/// A row is built whole, and one cell may list the same long string any number of times.
+fn check_group(group: &dyn RowGroupReader) -> Result<()> {
+    let columns = group.metadata().columns();
+    let values = columns.iter().map(|column| column.num_values()).fold(0, i64::saturating_add);
+    ensure!(values <= MAX_GROUP_VALUES, "a row group has over {MAX_GROUP_VALUES} values");
+    let mut bytes = 0;
+    for (at, column) in columns.iter().enumerate() {
+        let kind = column.column_descr();
+        bytes += column.num_values().max(0) as u64 * kind.type_length().max(0) as u64;
+        if kind.max_rep_level() > 0
+            && let ByteArrayColumnReader(mut reader) =
+                group.get_column_reader(at).context(DAMAGED)?
+        {
+            let (mut present, mut repeated, mut texts) = Default::default();
+            reader
+                .read_records(usize::MAX, Some(&mut present), Some(&mut repeated), &mut texts)
+                .context(DAMAGED)?;
+            bytes += texts.iter().map(|text| text.len() as u64).sum::<u64>();
+        }
+        check_size(bytes).context("its lists")?;
+    }
+    Ok(())
 }
 
 fn json(name: &str, data: &Bytes) -> Result<Vec<Record>> {

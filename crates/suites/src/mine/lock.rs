@@ -62,7 +62,7 @@ pub fn from_toml(text: &str) -> Option<Lock> {
 }
 
 pub fn from_pipfile(text: &str) -> Option<Lock> {
-    let file: Value = serde_json::from_str(text).ok()?;
+    let file: Value = crate::bounded::json(text).ok()?;
     let locked = |(name, package): (&String, &Value)| {
         let version = package["version"].as_str().map(|pin| pin.trim_start_matches('=').into());
         (normal(name), Locked { versions: version.into_iter().collect(), needs: Vec::new() })
