@@ -20,6 +20,8 @@ use crate::{request::Model, settings::Settings};
 /// How long a connection test that was paid for stands, passed or failed, so that submissions cannot
 /// spend the operator's money on more.
 const TRUSTED: Duration = Duration::from_secs(600);
+/// The same for a failure that may pass.
+const OUTAGE: Duration = Duration::from_secs(30);
 
 /// An endpoint's fields, and the name of the variable that holds its key.
 #[derive(Clone, Serialize, Deserialize)]
@@ -161,9 +163,11 @@ type Tested = Result<Endpoint, Pause>;
 
 /// One at a time, so that submissions that come together share a test.
 async fn test(store: Store, chair: Chair, (endpoint, key): Model) -> Result<Tested> {
+    /// A result, and until when it stands.
     static TRIED: Mutex<BTreeMap<Digest, (Instant, Tested)>> = Mutex::const_new(BTreeMap::new());
-    let (mut tried, name) = (TRIED.lock().await, Digest::of_json(&(chair.to_string(), &endpoint)));
-    if let Some((_, tested)) = tried.get(&name).filter(|(at, _)| at.elapsed() < TRUSTED) {
+    let (asked, name) = (Instant::now(), Digest::of_json(&(chair.to_string(), &endpoint)));
+    let mut tried = TRIED.lock().await;
+    if let Some((_, tested)) = tried.get(&name).filter(|(until, _)| asked < *until) {
         return Ok(tested.clone());
     }
     // A task, so that it is counted even if the submitter hangs up.
@@ -171,9 +175,13 @@ async fn test(store: Store, chair: Chair, (endpoint, key): Model) -> Result<Test
         let mut spent = Vec::new();
         let probe = llm::probe(endpoint, key, &Reach::Anywhere, &mut spent).await;
         let tested = probe.map(|probe| probe.endpoint);
-        if tested.is_ok() || !spent.is_empty() {
-            tried.insert(name, (Instant::now(), tested.clone()));
-        }
+        let stands = match &tested {
+            // It cost nothing, so only those who waited for it share it.
+            Err(_) if spent.is_empty() => Duration::ZERO,
+            Err(Pause::Outage(_)) => OUTAGE,
+            _ => TRUSTED,
+        };
+        tried.insert(name, (Instant::now() + stands, tested.clone()));
         for usage in spent {
             store.add_operator_usage(usage).await?;
         }
