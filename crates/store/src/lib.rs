@@ -106,8 +106,9 @@ impl Store {
             };
             // So that both files shrink again when a run is deleted.
             let shrinking = options.clone().auto_vacuum(SqliteAutoVacuum::Incremental);
-            let writer =
-                pool(1).connect_with(shrinking.pragma("journal_size_limit", "8000000")).await?;
+            let shrinking = shrinking.pragma("journal_size_limit", "8000000");
+            // A write that outgrows the cache goes to the log twice.
+            let writer = pool(1).connect_with(shrinking.pragma("cache_size", "-16000")).await?;
             migrate(&writer).await?;
             let [readers, watcher] =
                 [4, 1].map(|size| pool(size).connect_lazy_with(options.clone().read_only(true)));

@@ -12,18 +12,20 @@ use domain::{
     Timestamp,
 };
 use serde::{Serialize, de::DeserializeOwned};
-use zstd::bulk::Compressor;
+use zstd::{bulk::Compressor, zstd_safe::CParameter};
 
 use crate::{Store, blobs::Compressed, redact::Redactor};
 
 /// Large enough to compress well, and small enough to unpack for one step.
 const PACK_BYTES: usize = 256 << 10;
-/// For step text it is nearly as small as the default, in half the time.
-const LEVEL: i32 = 1;
 
 thread_local! {
-    static COMPRESSOR: RefCell<Compressor<'static>> =
-        Compressor::new(LEVEL).expect("a valid level").into();
+    /// For step text these are nearly as small as the default, in under half the time.
+    static COMPRESSOR: RefCell<Compressor<'static>> = {
+        let mut zstd = Compressor::new(1).expect("a valid level");
+        zstd.set_parameter(CParameter::MinMatch(7)).expect("a valid length");
+        zstd.into()
+    };
 }
 
 /// A step's line. Its number is its place.
