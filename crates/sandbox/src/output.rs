@@ -28,6 +28,8 @@ pub struct Output {
 pub enum Unread {
     #[error("there is no such file")]
     Missing,
+    #[error("reading it was cut short")]
+    Stopped,
     #[error("it is over {} MB", .0 >> 20)]
     Over(usize),
 }
@@ -45,9 +47,13 @@ impl Output {
 
     /// What a command printed of a file, when `most` bytes were kept.
     pub fn file(self, most: usize) -> Result<Vec<u8>, Unread> {
-        let succeeded = self.succeeded();
+        let end = self.end;
         let whole = self.whole().ok_or(Unread::Over(most))?;
-        if succeeded { Ok(whole) } else { Err(Unread::Missing) }
+        match end {
+            End::Exited(0) => Ok(whole),
+            End::Exited(1) => Err(Unread::Missing),
+            _ => Err(Unread::Stopped),
+        }
     }
 
     /// For a model or a screen.

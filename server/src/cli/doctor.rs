@@ -17,9 +17,12 @@ const MANY_THREADS: u32 = 5000;
 /// Prints how many threads it could start, up to its argument. Limits count each as a process.
 const COUNT_THREADS: &str = "import _thread, sys, time
 _thread.stack_size(1 << 16)
-for count in range(1, int(sys.argv[1]) + 1):
-    try: _thread.start_new_thread(time.sleep, (600,))
-    except RuntimeError: break
+count = 0
+try:
+    while count < int(sys.argv[1]):
+        _thread.start_new_thread(time.sleep, (600,))
+        count += 1
+except RuntimeError: pass
 print(count)";
 
 impl Context {
@@ -120,7 +123,7 @@ async fn containers(worker: &Worker) -> Result<String> {
         Some(_) => "set podPidsLimit in each node's kubelet",
         None => "give the engine the pids cgroup controller",
     };
-    ensure!(count < MANY_THREADS, "one started {count} processes, and met no limit: {fix}");
+    ensure!(count < MANY_THREADS, "one met no limit below {count} processes: {fix}");
     Ok(format!(
         "one started from {BASE_IMAGE} under a trial's limits, with room for {count} processes"
     ))

@@ -98,7 +98,9 @@ async fn the_first_start_replays_history_exactly_and_gamma_reorders_the_board() 
             "(gamma.value = {gamma}, gamma.dispatchEvent(new Event('input', {{bubbles: true}})))"
         );
         browser.eval(&slide).await.unwrap();
-        browser.until(&format!("location.search.includes('gamma={gamma}')")).await.unwrap();
+        let rested =
+            format!("document.querySelector('#charts').textContent.includes('γ = {gamma}.')");
+        browser.until(&rested).await.unwrap();
         browser.texts(".rows tbody tr[id^=run-] th > a:first-of-type").await.unwrap()
     };
     assert_eq!(order("0.5").await, ["oracle", "halfway", "history", "noop"]);
