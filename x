@@ -51,7 +51,9 @@ test)
     if [ "${1:-}" = cluster ]; then
         test_cluster
     else
-        cargo test --workspace --locked --no-fail-fast "$@"
+        # Many tests spend their time waiting for a limit to pass.
+        RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(nproc) + 2))} \
+            cargo test --workspace --locked --no-fail-fast "$@"
     fi
     ;;
 lint)

@@ -98,8 +98,7 @@ async fn the_first_start_replays_history_exactly_and_gamma_reorders_the_board() 
             "(gamma.value = {gamma}, gamma.dispatchEvent(new Event('input', {{bubbles: true}})))"
         );
         browser.eval(&slide).await.unwrap();
-        let rested =
-            format!("document.querySelector('#charts').textContent.includes('γ = {gamma}.')");
+        let rested = format!("document.querySelector('.rows tbody a').href.endsWith('={gamma}')");
         browser.until(&rested).await.unwrap();
         browser.texts(".rows tbody tr[id^=run-] th > a:first-of-type").await.unwrap()
     };
