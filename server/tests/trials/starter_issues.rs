@@ -15,7 +15,7 @@ fn resolved(run: &Value) -> Vec<Option<f64>> {
 #[tokio::test]
 async fn the_oracle_resolves_every_task_noop_none_and_a_model_the_one_it_fixes() {
     let program = program();
-    program.json("suite check starter-issues --repeats 1").await.unwrap();
+    program.json("suite check starter-issues --repeats 2").await.unwrap();
     for (agent, score) in [("oracle", 1.0), ("noop", 0.0)] {
         let run =
             program.json(&format!("run --suite starter-issues --agent {agent}")).await.unwrap();
